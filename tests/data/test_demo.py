@@ -1,0 +1,68 @@
+import pandas as pd
+import pytest
+
+from mrt_tf.data import demo
+
+
+@pytest.fixture(scope="module")
+def log():
+    return demo.events().merge(demo.catalog(), on="item", how="left")
+
+
+def test_the_shop_is_the_same_every_time():
+    pd.testing.assert_frame_equal(demo.events(), demo.events())
+    assert demo.interests() == demo.interests()
+
+
+def test_the_catalog_has_twelve_shelves_of_readable_items():
+    catalog = demo.catalog()
+    assert list(catalog.columns) == ["item", "title", "category"]
+    assert catalog["item"].is_unique
+    assert catalog["item"].str.fullmatch(r"[a-z]+(-[a-z]+)*").all()
+    assert catalog["category"].value_counts().tolist() == [20] * 12
+    rows = catalog.set_index("item")
+    assert rows.loc["sleeping-bag"].tolist() == ["Sleeping Bag", "camping"]
+    assert rows.loc["vr-headset"].tolist() == ["VR Headset", "gaming"]
+    assert {"tent", "espresso-machine", "coffee-grinder", "yoga-mat"} <= set(rows.index)
+
+
+def test_the_log_has_the_advertised_size(log):
+    assert list(demo.events().columns) == ["user", "item", "time"]
+    assert 15_000 < len(log) < 17_000
+    assert log["user"].nunique() == 1500
+    assert set(log["item"]) == set(demo.catalog()["item"])
+    assert log["user"].value_counts().agg(["min", "max"]).tolist() == [5, 25]
+    assert not log.duplicated(["user", "item"]).any()
+
+
+def test_times_run_through_2024_in_order(log):
+    assert log["time"].is_monotonic_increasing
+    assert set(log["time"].dt.year) == {2024}
+    assert log["time"].dt.month.nunique() == 12
+
+
+def test_shoppers_mostly_buy_what_interests_them(log):
+    interests = demo.interests()
+    assert {len(liked) for liked in interests.values()} == {2, 3}
+    on_topic = [row.category in interests[row.user] for row in log.itertuples()]
+    assert 0.94 < sum(on_topic) / len(on_topic) < 0.99
+
+
+def test_interests_are_interleaved_but_sticky(log):
+    previous = log.groupby("user")["category"].shift().dropna()
+    stayed = previous == log["category"][previous.index]
+    # Drawing among two or three interests afresh each time would stay about 42% of the time.
+    assert 0.55 < stayed.mean() < 0.8
+
+
+@pytest.mark.parametrize(
+    ("item", "sequel"), [("tent", "sleeping-bag"), ("espresso-machine", "coffee-grinder")]
+)
+def test_items_have_a_natural_order(log, item, sequel):
+    following = log.groupby("user")["item"].shift(-1)
+    assert following[log["item"] == item].mode().tolist() == [sequel]
+
+
+def test_popularity_is_skewed(log):
+    counts = log["item"].value_counts()
+    assert counts["tent"] > 3 * counts["trail-map"]
