@@ -1,0 +1,1 @@
+"""Measuring a model: ranks, metrics, paired tests and the report."""
