@@ -125,7 +125,7 @@ def _draw_purchases(rng: np.random.Generator, liked: np.ndarray) -> np.ndarray:
     interest = _choose(rng, liked)
     purchases = []
     for _ in range(_MAX_EVENTS):
-        in_stock = unbought.any(axis=2)
+        in_stock = unbought.sum(axis=2) > 0
         stays = (rng.random(len(users)) < _STICKINESS) & in_stock[users, interest]
         interest = np.where(stays, interest, _choose(rng, liked & in_stock))
         impulse = rng.random(len(users)) < _NOISE
