@@ -33,7 +33,7 @@ USUAL_NAMES = {
         | _names(_EVENTS, "time date datetime timestamp") - _names(_EVENTS),
     ),
     "event": (_names("event action behavior behaviour interaction", "type name"), _names("type")),
-    "title": (_names("title", "") | _names("movietitle producttitle itemtitle booktitle"),
+    "title": (_names("title movietitle producttitle itemtitle booktitle"),
               _names("name itemname productname moviename businessname")),
     "category": (
         _names("category categories genre genres class", "name")

@@ -49,6 +49,12 @@ class Layout:
         return len(self.header) if self.header else max(widths, key=widths.__getitem__, default=0)
 
     @property
+    def filled_width(self) -> int:
+        """The width without the empty columns that a separator at each line's end makes."""
+        filled = (at for row in self.head for at, cell in enumerate(row[: self.width]) if cell)
+        return max(filled, default=0) + 1
+
+    @property
     def regularity(self) -> float:
         """The share of rows that the separator cuts into the usual number of cells."""
         regular = sum(len(row) == self.width > 1 for row in self.head)
@@ -62,6 +68,8 @@ class Layout:
 def find_layout(file: File, is_column_name: IsColumnName) -> Layout:
     """Picks the separator that reveals known column names, or else the most regular rows."""
     lines = list(itertools.islice(file.lines(), HEAD_ROWS))
+    # The csv module refuses cells above 128 KB, which a wrong separator can easily make.
+    csv.field_size_limit(max(csv.field_size_limit(), sum(map(len, lines))))
 
     def evidence(layout: Layout) -> tuple[bool, float, int]:
         names = sum(map(is_column_name, layout.header or []))
@@ -75,10 +83,10 @@ def find_layout(file: File, is_column_name: IsColumnName) -> Layout:
 
 def delimited_table(file: File, layout: Layout, format: str, names: Sequence[str] = ()) -> Table:
     """`names` are the columns that the format implies, for a file with no header."""
-    if names and not layout.header and len(names) != layout.width:
+    if names and not layout.header and len(names) != layout.filled_width:
         raise InputError(
             f"{file} is not in the {format} format, which has {len(names)} columns "
-            f"({', '.join(names)}): it has {layout.width}. Check --format."
+            f"({', '.join(names)}): it has {layout.filled_width}. Check --format."
         )
     columns = layout.header or names
     description = f"{format}, separated by {SEPARATORS.get(layout.separator, 'spaces')}"
@@ -100,29 +108,28 @@ def sequences_table(file: File) -> Table:
         for user, *items in filter(None, map(str.split, file.lines())):
             yield from ((user, item) for item in items or [""])
 
+    def read(positions: Sequence[int]) -> Batches:
+        return batches_of(events(), positions)
+
     head = list(itertools.islice(events(), HEAD_ROWS))
-    read = lambda positions: batches_of(events(), positions)  # noqa: E731
     return Table(str(file), "sequences, one line a user", ("user", "item"), head, read)
 
 
-def _rows(lines: Iterable[str], separator: str, quoted: bool) -> Iterator[tuple[int, list[str]]]:
+def _rows(lines: Iterable[str], separator: str, strict: bool) -> Iterator[tuple[int, list[str]]]:
     """Yields each filled row with the number of its last line."""
     rows: Iterable[tuple[int, list[str]]]
-    if separator == "::" or not quoted:
+    if separator == "::":
         rows = enumerate((line.rstrip("\n").split(separator) for line in lines), start=1)
     else:
         if separator == SPACES:
             lines = (line.replace("\t", " ").strip() for line in lines)
-        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
         rows = ((reader.line_num, row) for row in reader)
     return ((number, row) for number, row in rows if "".join(row).strip())
 
 
 def _layout(lines: list[str], separator: str, is_column_name: IsColumnName) -> Layout:
-    try:
-        numbered = list(_rows(lines, separator, quoted=True))
-    except csv.Error:  # A cell too long for the csv module: the wrong separator, as a rule.
-        numbered = list(_rows(lines, separator, quoted=False))
+    numbered = list(_rows(lines, separator, strict=False))
     rows = [row for _, row in numbered]
     at = _header_position(rows, is_column_name)
     if at is None:
@@ -134,7 +141,7 @@ def _header_position(rows: list[list[str]], is_column_name: IsColumnName) -> int
     """The row with the most known names, or a first row of words above rows with digits."""
 
     def known_names(row: list[str]) -> int:
-        is_data = len(row) < 2 or (row[0].isdigit() and row[-1].isdigit())
+        is_data = len(row) < 2 or row[0].isdigit()
         return 0 if is_data else len(set(filter(is_column_name, row)))
 
     def has_digits(row: list[str]) -> bool:
@@ -179,7 +186,7 @@ def _is_padded(file: File, layout: Layout) -> bool:
 def _read_with_python(file: File, layout: Layout, positions: Sequence[int]) -> Batches:
     def checked_rows() -> Iterator[list[str]]:
         width = layout.width
-        for number, row in _rows(file.lines(), layout.separator, quoted=True):
+        for number, row in _rows(file.lines(), layout.separator, strict=True):
             if number <= layout.skipped_lines:
                 continue
             if len(row) != width:
@@ -204,12 +211,9 @@ def _read_with_arrow(file: File, layout: Layout, positions: Sequence[int]) -> Ba
     last_cell = ""
     try:
         with pyarrow.csv.open_csv(
-            file.open_bytes(),
+            file.open_utf8(),
             pyarrow.csv.ReadOptions(
-                column_names=names,
-                skip_rows=layout.skipped_lines,
-                encoding=file.encoding,
-                block_size=BLOCK_BYTES,
+                column_names=names, skip_rows=layout.skipped_lines, block_size=BLOCK_BYTES
             ),
             pyarrow.csv.ParseOptions(
                 delimiter=layout.separator,

@@ -65,7 +65,9 @@ def read_events(source: Source, options: LogOptions) -> Events:
 
     kept_users, kept_items = users.categorical(rows.kept), items.categorical(rows.kept)
     kept_times = times.nanoseconds[frequent] if times else None
-    first_time, last_time = _span(kept_times) if times and times.is_calendar else (None, None)
+    first_time = last_time = None
+    if times and times.is_calendar:
+        first_time, last_time = _span(times.nanoseconds[frequent])
     summary = LogSummary(
         source=log.name,
         format=log.format,
@@ -80,7 +82,7 @@ def read_events(source: Source, options: LogOptions) -> Events:
         kept_items=len(kept_items.categories),
         kept_events=len(kept_users),
         dropped=rows.dropped,
-        notes=log.notes,
+        notes=[*log.notes, *users.untidy_notes("user"), *items.untidy_notes("item")],
     )
     return Events(kept_users, kept_items, kept_times, summary)
 
@@ -114,6 +116,17 @@ class _Ids:
         distinct = encoded.chunks[-1].dictionary  # All chunks share it.
         blank = pc.equal(pc.utf8_trim_whitespace(distinct), "").to_numpy(zero_copy_only=False)
         return cls(distinct, blank, np.concatenate([chunk.indices for chunk in encoded.chunks]))
+
+    def untidy_notes(self, role: str) -> list[str]:
+        """Ids are never altered, so the user hears of those that only look like another."""
+        untidy = pc.match_substring_regex(self.distinct, r"^[\s\p{Z}]|[\s\p{Z}]$|[\x{300}-\x{36f}]")
+        ids = self.distinct.filter(pc.and_(untidy, ~self.blank))
+        if not len(ids):
+            return []
+        return [
+            f"Some {role} ids ({len(ids):,}, such as {ids[0].as_py()!a}) have outer spaces or "
+            "separate accents. They are kept as written, so they differ from the tidy spelling."
+        ]
 
     def categorical(self, kept: np.ndarray) -> pd.Categorical:
         codes = self.codes[kept]
@@ -172,7 +185,6 @@ def _read_times(log: Reading, date_order: str | None, rows: _RowFilter) -> Times
         raise InputError(f"In {log.name}, --time_column={column}: {error}") from error
 
 
-def _span(times: np.ndarray | None) -> tuple[str, str]:
-    assert times is not None
+def _span(times: np.ndarray) -> tuple[str, str]:
     first, last = (f"{pd.Timestamp(time):%Y-%m-%d %H:%M:%S}" for time in (times.min(), times.max()))
     return first, last

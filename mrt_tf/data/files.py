@@ -1,10 +1,12 @@
 """Finding and opening files, and saying in plain words why one cannot be read."""
 
+import codecs
 import contextlib
 import csv
 import dataclasses
 import io
 import re
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -29,6 +31,16 @@ class File:
     def open_bytes(self) -> pa.NativeFile:
         return pa.input_stream(self.path, compression=COMPRESSIONS.get(self.path.suffix.lower()))
 
+    def open_utf8(self) -> pa.NativeFile:
+        if codecs.lookup(self.encoding).name in ("utf-8", "utf-8-sig"):
+            return self.open_bytes()
+        # Arrow can decode as it parses, but does so in a thread that hangs Python's exit if the
+        # parse stops early.
+        recoded = pa.BufferOutputStream()
+        with pa.transcoding_input_stream(self.open_bytes(), self.encoding, "utf-8") as stream:
+            shutil.copyfileobj(stream, recoded)
+        return pa.BufferReader(recoded.getvalue())
+
     def first_bytes(self, count: int) -> bytes:
         with self.open_bytes() as stream:
             return stream.read(count)
@@ -51,7 +63,9 @@ class File:
             yield
         except UnicodeError as error:
             raise self.wrong_encoding() from error
-        except (OSError, csv.Error, pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+        except csv.Error as error:
+            raise InputError(f"{self} has a double quote out of place: {error}.") from error
+        except (OSError, OverflowError, pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
             if "invalid UTF8" in str(error):
                 raise self.wrong_encoding() from error
             raise InputError(

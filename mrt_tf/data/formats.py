@@ -36,7 +36,7 @@ FORMATS: dict[str, Delimited | Callable[[File], Table]] = {
     "csv": Delimited(),
     "tsv": Delimited(),
     "recbole": Delimited(),
-    "pairs": Delimited(("user", "item"), r"[^\s,;|]+[\s,;|][^\s,;|]+"),
+    "pairs": Delimited(("user", "item"), r"[^\s,;|]*[\s,;|][^\s,;|]*"),
     "movielens": Delimited(
         ("user", "item", "rating", "timestamp"), r"\d+(\t|::)\d+\1[0-5](\.\d)?\1\d{9,10}"
     ),
@@ -99,7 +99,8 @@ def _format_of_layout(layout: delimited.Layout) -> str:
     if not layout.header:
         if _has_one_line_a_user(layout):
             return "sequences"
-        lines = [layout.separator.join(row) for row in layout.head if len(row) == layout.width]
+        width, filled = layout.width, layout.filled_width
+        lines = [layout.separator.join(row[:filled]) for row in layout.head if len(row) == width]
         for name, format in FORMATS.items():
             pattern = format.row if isinstance(format, Delimited) else None
             if pattern and lines and all(re.fullmatch(pattern, line) for line in lines):

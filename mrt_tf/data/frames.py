@@ -69,7 +69,7 @@ def tfds_table(name: str) -> Table:
 def _to_arrow(column: pd.Series) -> pa.Array:
     if isinstance(column.dtype, pd.CategoricalDtype | pd.PeriodDtype | pd.SparseDtype):
         column = column.astype(object)
-    if column.dtype == object:
+    if column.dtype.kind in "Sc" or column.dtype == object:
         # Left to itself, Arrow rejects mixed types and rounds large integers beside floats.
         return pa.array(map(cell_text, column.to_numpy()), pa.string())
     values = pa.array(column)

@@ -7,7 +7,6 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
@@ -66,11 +65,13 @@ def read_source(source: Source, request: Request) -> Reading:
     elif isinstance(source, str) and source.startswith("tfds:"):
         tables = [frames.tfds_table(source.removeprefix("tfds:"))]
     else:
-        return _read_tables(_file_tables(Path(source), request), os.fspath(source), request)
+        return _read_tables(_file_tables(source, request), os.fspath(source), request)
     return _read_tables(tables, tables[0].name, request)
 
 
-def _file_tables(path: Path, request: Request) -> Iterator[Table]:
+def _file_tables(source: str | os.PathLike, request: Request) -> Iterator[Table]:
+    # Shells leave the ~ in --data=~/log.csv alone, and Path.expanduser raises on "~$log.csv".
+    path = Path(os.path.expanduser(source))  # noqa: PTH111
     files = find_files(path, request.encoding, request.encoding_flag)
     _refuse_oversized(files, str(path))
     for file in files:
@@ -140,7 +141,7 @@ def _refuse_oversized(files: list[File], name: str) -> None:
                 rows -= 1  # The header.
                 with file.open_bytes() as stream:
                     while rows <= MAX_ROWS and (block := stream.read(1 << 20)):
-                        rows += np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))
+                        rows += block.count(b"\n")
         _check_row_limit(rows, name)
 
 

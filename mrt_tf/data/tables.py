@@ -92,7 +92,10 @@ def as_text(values: pa.Array, column: str) -> pa.Array:
         values = _float_text(values, column)
     elif pa.types.is_nested(values.type) or isinstance(values.type, pa.BaseExtensionType):
         values = pa.array(map(cell_text, values.to_pylist()), pa.string())
-    return values.cast(pa.string()).fill_null("")
+    try:
+        return values.cast(pa.string()).fill_null("")
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+        raise InputError(f"Column {column!r} holds {values.type} that is not text.") from error
 
 
 def _float_text(values: pa.Array, column: str) -> pa.Array:

@@ -20,7 +20,7 @@ CALENDAR_SECONDS = (473_385_600, 4_102_444_800)
 
 MISSING = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NaT", "NULL", "null", "None", r"\N")
 
-_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d\d?)?$"
+_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?[0-2]?\d)?$"
 _ROUNDED_BY_SPREADSHEET = r"^\d([.,]\d{1,5})?E\+(09|1\d)$"
 _COMPACT_DATE = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-2]\d|3[01])(?:([0-2]\d)([0-5]\d)([0-5]\d))?$"
 _DAY_AND_CLOCK = (
@@ -102,7 +102,8 @@ def _parse_decimals(text: pa.ChunkedArray) -> Times:
             f"{text.filter(pc.invert(is_number))[0].as_py()!r} is not."
         )
     _check_magnitude(np.abs(text.cast(pa.float64()).to_numpy()).max())
-    decimals = text.cast(pa.decimal128(28, 9), safe=False)
+    to_nine_places = pc.replace_substring_regex(text, r"^([+-]?\d*\.\d{9})\d+$", r"\1")
+    decimals = to_nine_places.cast(pa.decimal128(28, 9), safe=False)
     wholes = decimals.cast(pa.int64(), safe=False)
     fractions = pc.subtract(decimals, wholes).cast(pa.float64())
     return _scale_numbers(wholes.to_numpy(), fractions.to_numpy())
@@ -131,7 +132,7 @@ def _scale_numbers(wholes: np.ndarray, fractions: np.ndarray | None = None) -> T
     nanoseconds = wholes * scales
     if fractions is not None:
         nanoseconds += np.rint(fractions * scales).astype(np.int64)
-    spelling = f"Unix {' and '.join(units)}" if is_calendar else "plain numbers"
+    spelling = f"Unix {' and '.join(units)}" if is_calendar else "numbers that give only an order"
     return Times(nanoseconds, spelling, is_calendar)
 
 
@@ -177,7 +178,7 @@ def _parse_days(days: list[str], date_order: str | None) -> tuple[np.ndarray, st
         raise InputError(f"--date_order={date_order} is unknown. Choose dmy, mdy or ymd.")
     readings, unreadable = {}, []
     for order in [date_order] if date_order else _ORDERED_DAYS:
-        seconds = []
+        seconds: list[int] = []
         for day in days:
             if (midnight := _parse_day(day, _CLEAR_DAYS + _ORDERED_DAYS[order])) is None:
                 unreadable.append((len(seconds), day))
