@@ -11,8 +11,8 @@ from http.client import HTTPException
 from pathlib import Path
 from urllib.request import urlopen
 
-from data_prep.atomic import write_atomically
 from mrt_tf.errors import InputError
+from mrt_tf.storage.atomic import write_bytes
 
 _TIMEOUT_SECONDS = 20
 
@@ -42,7 +42,7 @@ def fetch(source: Source, download_dir: Path) -> bytes:
         problem = f"Could not download {source.filename}: {getattr(error, 'reason', error)}."
         raise _unavailable(problem, source, manual_dir) from error
     _verified(content, source, f"The download of {source.filename}", manual_dir)
-    write_atomically(download_dir / source.filename, content)
+    write_bytes(download_dir / source.filename, content)
     return content
 
 

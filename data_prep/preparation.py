@@ -3,10 +3,10 @@
 import sys
 from pathlib import Path
 
-from data_prep.atomic import write_atomically
 from data_prep.datasets import DATASETS
 from data_prep.download import Source, fetch
 from mrt_tf.errors import InputError
+from mrt_tf.storage.atomic import write_bytes
 
 
 def prepare(name: str, root: Path = Path("data")) -> Path:
@@ -37,4 +37,4 @@ def _build(path: Path, builder_name: str, source: Source, root: Path) -> None:
     from data_prep.builders import build_table
 
     table = build_table(builder_name, root / "tfds", download_dir)
-    write_atomically(path, table.to_csv(index=False, lineterminator="\n").encode())
+    write_bytes(path, table.to_csv(index=False, lineterminator="\n").encode())

@@ -1,0 +1,1 @@
+"""From a log file to batches. Nothing here needs TensorFlow."""

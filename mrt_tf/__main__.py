@@ -1,0 +1,5 @@
+import sys
+
+from mrt_tf.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,150 @@
+"""Every user's items in time order, as one flat array. Raw ids become numbers here."""
+
+import dataclasses
+import functools
+import hashlib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mrt_tf.data.events import Events
+
+PADDING = 0
+
+
+def spans(starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Lists every position in the ranges `[start, end)`: (which range, position)."""
+    sizes = ends - starts
+    rows = np.repeat(np.arange(len(sizes)), sizes)
+    return rows, np.arange(len(rows)) + (ends - np.cumsum(sizes))[rows]
+
+
+@dataclasses.dataclass(frozen=True)
+class Sequences:
+    """Attributes:
+    items: Item numbers, from 1. User `u` has `items[offsets[u]:offsets[u + 1]]`, oldest first.
+    offsets: Where each user's events begin, then their total.
+    times: When each event happened, if the log said.
+    user_ids: The raw id of each user, counted from 0.
+    item_ids: The raw id of each item: item number `i` is `item_ids[i - 1]`.
+    """
+
+    items: np.ndarray
+    offsets: np.ndarray
+    times: np.ndarray | None
+    user_ids: pd.Index
+    item_ids: pd.Index
+
+    @classmethod
+    def from_events(cls, events: Events) -> "Sequences":
+        users, items = events.users, events.items
+        return cls.from_rows(
+            users.codes, items.codes.astype(np.int32) + 1, events.times,
+            users.categories, items.categories,
+        )  # fmt: skip
+
+    @classmethod
+    def from_rows(
+        cls,
+        users: np.ndarray,
+        items: np.ndarray,
+        times: np.ndarray | None,
+        user_ids: pd.Index,
+        item_ids: pd.Index,
+    ) -> "Sequences":
+        order = cls.order(users, times)
+        offsets = np.append(0, np.cumsum(np.bincount(users, minlength=len(user_ids))))
+        times = None if times is None else times[order]
+        return cls(items[order].astype(np.int32), offsets, times, user_ids, item_ids)
+
+    @classmethod
+    def from_histories(cls, histories: Mapping[Any, Sequence[str]]) -> "Sequences":
+        """Takes each user's raw item ids, oldest first."""
+        ids = pd.Index([item for history in histories.values() for item in history], dtype=str)
+        codes, item_ids = ids.factorize()
+        offsets = np.cumsum([0, *map(len, histories.values())])
+        return cls(codes.astype(np.int32) + 1, offsets, None, pd.Index(histories), item_ids)
+
+    @staticmethod
+    def order(users: np.ndarray, times: np.ndarray | None) -> np.ndarray:
+        """Groups rows by user and orders them by time. Ties keep the order of the rows."""
+        return np.lexsort((users,) if times is None else (times, users))
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    @property
+    def num_items(self) -> int:
+        return len(self.item_ids)
+
+    @property
+    def num_users(self) -> int:
+        return len(self.user_ids)
+
+    @functools.cached_property
+    def users(self) -> np.ndarray:
+        """The user of each event."""
+        return np.repeat(np.arange(self.num_users, dtype=np.int32), np.diff(self.offsets))
+
+    def before(self, events: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """How many of the same user's events precede each of `events`."""
+        return np.arange(len(self))[events] - self.offsets[self.users[events]]
+
+    def after(self) -> np.ndarray:
+        """How many of the same user's events follow each event."""
+        return self.offsets[self.users + 1] - np.arange(1, len(self) + 1)
+
+    def counts(self) -> np.ndarray:
+        """How often each item number occurs, padding included."""
+        return np.bincount(self.items, minlength=self.num_items + 1)
+
+    def repeat_share(self) -> float:
+        """The share of events whose item the user already had."""
+        pairs = np.sort(self.users.astype(np.int64) * (self.num_items + 1) + self.items)
+        return float(np.count_nonzero(pairs[1:] == pairs[:-1]) / len(self))
+
+    def window(self, users: np.ndarray, starts: np.ndarray, length: int) -> np.ndarray:
+        """Returns `length` items from each start, padded where they are not that user's."""
+        positions = starts[:, None] + np.arange(length)
+        own = (positions >= self.offsets[users, None]) & (positions < self.offsets[users + 1, None])
+        items = np.zeros(positions.shape, np.int32)
+        items[own] = self.items[positions[own]]
+        return items
+
+    def select(self, keep: np.ndarray, num_items: int | None = None) -> "Sequences":
+        """Keeps the marked events, every user and the first `num_items` of the vocabulary."""
+        offsets = np.append(0, np.cumsum(keep))[self.offsets]
+        times = None if self.times is None else self.times[keep]
+        return Sequences(self.items[keep], offsets, times, self.user_ids, self.item_ids[:num_items])
+
+    def renumber(self, item_ids: pd.Index) -> "Sequences":
+        """Switches to another vocabulary. Items that it lacks become padding."""
+        numbers = np.append(PADDING, item_ids.get_indexer(self.item_ids) + 1).astype(np.int32)
+        return dataclasses.replace(self, items=numbers[self.items], item_ids=item_ids)
+
+    def fingerprint(self) -> str:
+        digest = hashlib.sha256()
+        for array in (self.items, self.offsets, () if self.times is None else self.times):
+            digest.update(np.ascontiguousarray(array))
+        for ids in (self.user_ids, self.item_ids):
+            digest.update("\0".join(ids.tolist()).encode())
+        return digest.hexdigest()
+
+    def save(self, folder: Path) -> None:
+        times = {} if self.times is None else {"times": self.times}
+        np.savez(folder / "sequences.npz", items=self.items, offsets=self.offsets, **times)
+        pd.DataFrame({"user": self.user_ids}).to_parquet(folder / "users.parquet")
+        pd.DataFrame({"item": self.item_ids}).to_parquet(folder / "items.parquet")
+
+    @classmethod
+    def load(cls, folder: Path) -> "Sequences":
+        ids = [cls.load_ids(folder, kind) for kind in ("user", "item")]
+        with np.load(folder / "sequences.npz") as arrays:
+            return cls(arrays["items"], arrays["offsets"], arrays.get("times"), *ids)
+
+    @staticmethod
+    def load_ids(folder: Path, kind: str) -> pd.Index:
+        return pd.Index(pd.read_parquet(folder / f"{kind}s.parquet")[kind])

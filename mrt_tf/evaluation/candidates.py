@@ -1,0 +1,44 @@
+"""The negatives of the sampled metrics."""
+
+import numpy as np
+
+from mrt_tf.data.sequences import Sequences, spans
+
+NUM_NEGATIVES = 100
+_DRAWS = 160
+
+
+def popularity_negatives(
+    sequences: Sequences, users: np.ndarray, num_items: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Draws distinct items by popularity, from outside each user's whole sequence.
+
+    Returns:
+        `[len(users), NUM_NEGATIVES]` item numbers up to `num_items`, padded with 0 where the
+        catalogue has too few.
+    """
+    pool = sequences.items[sequences.items <= num_items]
+    draws = pool[rng.integers(len(pool), size=(len(users), _DRAWS))].astype(np.int64)
+    rows, events = spans(sequences.offsets[users], sequences.offsets[users + 1])
+
+    # One sort finds repeats and owned items alike: an item's first place is 0 if it is owned.
+    stride, places = sequences.num_items + 1, _DRAWS + 1
+    drawn = (np.arange(len(users))[:, None] * stride + draws) * places + np.arange(1, places)
+    keys = np.sort(np.append(drawn, (rows * stride + sequences.items[events]) * places))
+    pairs, place = np.divmod(keys, places)
+    first = np.append(True, pairs[1:] != pairs[:-1])
+    usable = np.zeros((len(users), places), bool)
+    usable[pairs[first] // stride, place[first]] = True
+    order = np.argsort(~usable[:, 1:], axis=1, kind="stable")[:, :NUM_NEGATIVES]
+    negatives = np.take_along_axis(draws * usable[:, 1:], order, axis=1).astype(np.int32)
+
+    # Where chance gave too few, go on drawing without replacement from what is left.
+    counts = np.bincount(pool, minlength=stride)
+    for row in np.flatnonzero(negatives[:, -1] == 0):
+        have = np.count_nonzero(negatives[row])
+        left = counts.copy()
+        left[negatives[row]] = 0
+        left[sequences.items[slice(*sequences.offsets[users[row] : users[row] + 2])]] = 0
+        if more := min(NUM_NEGATIVES - have, np.count_nonzero(left)):
+            negatives[row, have : have + more] = rng.choice(stride, more, False, left / left.sum())
+    return negatives

@@ -1,0 +1,29 @@
+"""What the layers share: type names and the BERT-style initial weights."""
+
+from typing import Any, TypeAlias
+
+import keras
+
+Tensor: TypeAlias = Any
+Shape: TypeAlias = tuple[int | None, ...]
+
+# Far below any real logit, and still finite, so that a row with nothing visible gives no NaN.
+HIDDEN_LOGIT = -1e9
+
+serializable = keras.saving.register_keras_serializable("mrt_tf")
+
+
+def small_normal() -> keras.Initializer:
+    return keras.initializers.TruncatedNormal(stddev=0.02)
+
+
+def dense(units: int, **kwargs: Any) -> keras.layers.Dense:
+    return keras.layers.Dense(units, kernel_initializer=small_normal(), **kwargs)
+
+
+def embedding(rows: int, width: int) -> keras.layers.Embedding:
+    return keras.layers.Embedding(rows, width, embeddings_initializer=small_normal())
+
+
+def layer_norm() -> keras.layers.LayerNormalization:
+    return keras.layers.LayerNormalization(epsilon=1e-8)

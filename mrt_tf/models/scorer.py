@@ -1,0 +1,48 @@
+"""The one scoring function behind every metric and every signature."""
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from mrt_tf.layers.common import Tensor
+from mrt_tf.models.base import NextItemModel
+
+ITEM_MATRIX = tf.TensorSpec([None, None], tf.int32)
+
+
+class Scorer:
+    """Scores items for left-padded histories. An empty history gets the popular items.
+
+    It works out the item vectors once; call `refresh` when the model's weights have changed.
+    """
+
+    def __init__(self, model: NextItemModel) -> None:
+        self.model = model
+        self.vectors = tf.Variable(self._item_vectors(), trainable=False)
+        self._score_all = tf.function(self.score, autograph=False).get_concrete_function(
+            ITEM_MATRIX
+        )
+
+    def _item_vectors(self) -> Tensor:
+        return self.model.item_vectors(keras.ops.arange(self.model.num_items + 1))
+
+    def refresh(self) -> None:
+        self.vectors.assign(self._item_vectors())
+
+    def score(self, histories: Tensor, candidates: Tensor = None) -> Tensor:
+        """Returns `[batch, num_items + 1]` scores, or `[batch, n]` for each row's candidates."""
+        queries, empty = self.model.encode(histories), histories[:, -1] == 0
+        # Gathering straight from a variable would make every later read copy all of it.
+        vectors = tf.convert_to_tensor(self.vectors)
+        popular = tf.convert_to_tensor(self.model.frequencies)
+        if candidates is None:
+            scores = self.model.score(queries, vectors)
+        else:
+            scores = self.model.score(queries[:, None], tf.gather(vectors, candidates))[:, 0]
+            popular = tf.gather(popular, candidates)
+        return tf.cond(
+            tf.reduce_any(empty), lambda: tf.where(empty[:, None], popular, scores), lambda: scores
+        )
+
+    def __call__(self, histories: np.ndarray) -> np.ndarray:
+        return np.asarray(memoryview(self._score_all(tf.constant(histories))))  # No copy.

@@ -1,0 +1,54 @@
+"""Reading and checking all that a run needs, before it begins."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from mrt_tf import defaults
+from mrt_tf.config import Config
+from mrt_tf.data.corpus import Corpus
+from mrt_tf.data.events import read_events
+from mrt_tf.data.sequences import Sequences
+from mrt_tf.data.sources import Source
+from mrt_tf.data.splits import Part, make_split
+from mrt_tf.data.times import parse_moment
+
+
+def separate_catalog(given: Mapping[str, Any]) -> tuple[Source | None, dict[str, Any]]:
+    """Returns the catalogue and the options. A DataFrame cannot be stored among them."""
+    catalog = given.get("catalog")
+    return catalog, {**given, "catalog": None} if isinstance(catalog, pd.DataFrame) else {**given}
+
+
+@dataclasses.dataclass(frozen=True)
+class Plan:
+    """Attributes:
+    config: Every option, resolved for the data.
+    corpus: All the events.
+    facts: What config.json records of how they were read and split.
+    """
+
+    config: Config
+    corpus: Corpus
+    facts: dict[str, Any]
+
+    @classmethod
+    def read(cls, data: Source, given: Mapping[str, Any]) -> "Plan":
+        catalog, given = separate_catalog(given)
+        config = defaults.check(given)
+        moment = parse_moment(config.split_date, config.date_order) if config.split_date else None
+        events = read_events(data, config)
+        if catalog is None and isinstance(data, str) and data == "demo":
+            catalog = "demo"
+        split = make_split(Sequences.from_events(events), moment)
+        corpus = Corpus(split.sequences).with_catalog(catalog, config)
+        training = split.through(Part.TRAIN)
+        config = defaults.resolve(given, corpus, training)
+        facts = {
+            "summary": dataclasses.asdict(events.summary),
+            "split_moment": moment,
+            "notes": defaults.explain_choices(config, corpus, training),
+        }
+        return cls(config, corpus, facts)

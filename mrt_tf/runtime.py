@@ -1,0 +1,65 @@
+"""Starting TensorFlow, and getting the most from it on a CPU."""
+
+import collections
+import contextlib
+import ctypes
+import functools
+import importlib
+import os
+import platform
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import TypeVar
+
+A = TypeVar("A")
+B = TypeVar("B")
+
+# A CPU works on this many parts of a batch at once. The model's operations are too small for
+# threads to share well, so two single-threaded halves beat one two-threaded whole.
+CPU_LANES = 2
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+@functools.cache
+def start_tensorflow() -> None:
+    """Imports TensorFlow quietly and set up for speed. The user's own variables win."""
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+    if os.cpu_count() == CPU_LANES:
+        os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
+    if platform.libc_ver()[0] == "glibc":
+        # Reuse freed tensors rather than fault their pages in again at every step.
+        ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 2**25)
+        ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 2**28)
+    # The oneDNN banner is printed by native code, whatever the log level.
+    stderr = os.dup(2)
+    try:
+        with Path(os.devnull).open("w") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        importlib.import_module("tensorflow")
+    finally:
+        os.dup2(stderr, 2)
+        os.close(stderr)
+
+
+@contextlib.contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Reports TensorFlow's failures to write, such as a full disk, as `OSError`."""
+    try:
+        yield
+    except importlib.import_module("tensorflow").errors.OpError as error:
+        raise OSError(f"Could not write {path}: {error.message}") from error
+
+
+def in_lanes(function: Callable[[A], B], inputs: Iterable[A]) -> Iterator[B]:
+    """Like `map`, with `CPU_LANES` calls running at once and only as many read ahead."""
+    pending: collections.deque[Future[B]] = collections.deque()
+    with ThreadPoolExecutor(CPU_LANES) as pool:
+        for value in inputs:
+            pending.append(pool.submit(function, value))
+            if len(pending) > CPU_LANES:
+                yield pending.popleft().result()
+        yield from (future.result() for future in pending)

@@ -1,0 +1,1 @@
+"""The SavedModel, and recommendations made through its signatures."""

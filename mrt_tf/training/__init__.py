@@ -1,0 +1,1 @@
+"""The optimiser, one stage of training, and the stages of a run."""
