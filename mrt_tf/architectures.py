@@ -17,6 +17,38 @@ class Architecture:
         return pkgutil.resolve_name(f"mrt_tf.models.{self.path}")
 
 
+# One example of these models teaches a whole history, so an epoch is quick, and they need many.
+_SEQUENTIAL = {
+    "pretrain_epochs": 0,
+    "finetune_epochs": 20,
+    "batch_size": 1024,
+    "learning_rate": 3e-3,
+    "weight_decay": 0.05,
+    "num_targets": 1,
+    "attention_dropout": 0.2,
+}
+_CLOZE = {**_SEQUENTIAL, "finetune_epochs": 40, "dropout": 0.2, "feed_forward_ratio": 2}
+_LOCAL = {"num_heads": 4, "local_heads": 3}
+_COUNTING = {"pretrain_epochs": 0, "finetune_epochs": 0}
+
 ARCHITECTURES = {
     "mrtransformer": Architecture("mrtransformer:MrTransformer"),
+    "pop": Architecture("baselines.pop:Popularity", _COUNTING),
+    "itemknn": Architecture("baselines.itemknn:ItemKNN", _COUNTING),
+    "bprmf": Architecture(
+        "baselines.bprmf:BPRMF",
+        {**_SEQUENTIAL, "hidden_size": 80, "learning_rate": 1e-2},
+    ),
+    "sasrec": Architecture("baselines.sasrec:SASRec", _SEQUENTIAL),
+    "ssept": Architecture("baselines.ssept:SSEPT", {**_SEQUENTIAL, "hidden_size": 100}),
+    "fissa": Architecture("baselines.fissa:FISSA", {**_SEQUENTIAL, "num_layers": 1}),
+    "bert4rec": Architecture("baselines.bert4rec:BERT4Rec", _CLOZE),
+    "s3rec": Architecture("baselines.s3rec:S3Rec", {**_SEQUENTIAL, "pretrain_epochs": 2}),
+    "cl4srec": Architecture("baselines.cl4srec:CL4SRec", _SEQUENTIAL),
+    "locker": Architecture("baselines.locker:Locker", _CLOZE | _LOCAL),
+    "cafe": Architecture("cafe:CaFe", {**_SEQUENTIAL, **_LOCAL, "finetune_epochs": 40}, True),
+    "nova": Architecture("baselines.nova:Nova", _CLOZE, True),
+    "fdsa": Architecture("baselines.intent_fusion:FDSA", _SEQUENTIAL, True),
+    "bertf": Architecture("baselines.intent_fusion:BertF", _CLOZE, True),
+    "lockerf": Architecture("baselines.intent_fusion:LockerF", _CLOZE | _LOCAL, True),
 }

@@ -126,10 +126,13 @@ class NetworkOptions(Options):
     feed_forward_ratio: int = option(1, "Feed-forward width over hidden size.", low=1, high=8)
     max_length: int = option(50, "How many of the newest items the model reads.", low=2, high=512)
     newest_in_tokens: bool = option(True, "Add the newest item to each preference token's input.")
+    identity_values: bool = option(
+        True, "Start preference identification as a plain average of the items' states."
+    )
     decoder: str = option(
-        "mean",
-        "Eq. 7: the sum of the preferences with an item bias, or their mean with none.",
-        choices=("mean", "sum"),
+        "cosine",
+        "Eq. 7 as a scaled cosine, or as written: a dot product and an item bias.",
+        choices=("cosine", "dot"),
     )
     use_categories: bool = option(False, "Let MrTransformer use the catalogue's categories.")
     fuse_intents: bool = option(True, "CaFe (1): add the intent encoder's output to the item's.")
@@ -163,6 +166,7 @@ class ModelOptions(NetworkOptions):
     num_negatives: int = option(
         0, "Random items in a sampled softmax; 0 uses the whole catalogue.", low=0, high=65536
     )
+    ignore_seen: bool = option(False, "Leave a history's own items out of its softmax.")
     item_loss: str = option(
         "softmax", "The loss of the left-to-right baselines.", choices=("softmax", "binary")
     )
@@ -180,7 +184,7 @@ class EditingOptions(Options):
         1.0, "The weight of L in Eq. 18; 0 pre-trains on editing alone.", low=0, high=1000
     )
     separation: str = option(
-        "product", "The reading of Eq. 12: see docs/method.md.", choices=("gate", "product")
+        "gate", "The reading of Eq. 12: see docs/method.md.", choices=("gate", "product")
     )
 
     def __post_init__(self) -> None:
@@ -196,18 +200,23 @@ class TrainingOptions(Options):
     pretrain_epochs: int = option(2, "Epochs of pre-training; 0 skips it.", low=0, high=10000)
     finetune_epochs: int = option(8, "The most epochs of fine-tuning.", low=0, high=10000)
     refit_epochs: int = option(
-        2, "Passes over newly added events, in refits and updates.", low=1, high=10000
+        6, "Passes over newly added events, in refits and updates.", low=1, high=10000
     )
     patience: int = option(10, "Stop a stage after this many epochs without a gain.", low=1)
     refit_on_validation: bool = option(
         False, "Also train on the validation items, and report test_refit."
     )
-    batch_size: int = option(512, "Examples in a step, over all devices.", low=1, high=16384)
-    learning_rate: float = option(3e-3, "Adam's peak rate; it decays linearly.", low=0, high=1e6)
+    batch_size: int = option(
+        512, "Next-item predictions in a step, on all devices.", low=1, high=16384
+    )
+    learning_rate: float = option(5e-3, "Adam's peak rate; it decays linearly.", low=0, high=1e6)
     warmup_share: float = option(0.05, "The share of steps that warm up.", low=0, high=0.9)
     beta_1: float = option(0.9, "Adam's first-moment decay.", low=0, high=0.9999)
-    weight_decay: float = option(0.05, "Decoupled weight decay.", low=0, high=100)
+    weight_decay: float = option(0.5, "Decoupled weight decay.", low=0, high=100)
     clip_value: float = option(0.0, "Clip gradients to plus or minus this; 0 is off.", low=0)
+    cooccurrence_init: bool = option(
+        True, "Start item embeddings from co-occurrence in the training events, not at random."
+    )
     row_updates: bool = option(False, "Update only the embedding rows that a step touched.")
     seed: int = option(0, "Seeds weights, batches, dropout and negatives.", low=0, high=2**31 - 1)
 

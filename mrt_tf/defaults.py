@@ -1,7 +1,10 @@
 """Turning the options that a user gave into a full configuration."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
+
+import numpy as np
 
 from mrt_tf.architectures import ARCHITECTURES
 from mrt_tf.config import Config
@@ -12,6 +15,13 @@ from mrt_tf.errors import InputError
 MAX_REPEAT_SHARE = 0.2
 SAMPLED_SOFTMAX_FROM = 3_000
 ROW_UPDATES_FROM = 100_000
+# A log is dense when the average training history holds this share of the catalogue.
+DENSE_FROM = 0.01
+MIN_STEPS_PER_EPOCH = 64
+# Beyond so many examples, epochs become fewer in proportion, down to a quarter of the default.
+FULL_EPOCHS_UP_TO = 400_000
+# Weight decay acts at every step, so it is spread over an epoch longer than this.
+FULL_DECAY_UP_TO_STEPS = 250
 
 
 def check(given: Mapping[str, Any]) -> Config:
@@ -30,18 +40,43 @@ def resolve(given: Mapping[str, Any], corpus: Corpus, training: Sequences) -> Co
             f"{config.architecture} needs item categories here. Give --catalog a file with an "
             "item column and a category column."
         )
-    return Config(**{**config.values(), **_from_data(config, corpus, training), **given})
+    values = {**config.values(), **_from_data(config, corpus, training), **given}
+    return Config(**{**values, **_from_options(Config(**values), training), **given})
 
 
 def _from_data(config: Config, corpus: Corpus, training: Sequences) -> dict[str, Any]:
-    rules: dict[str, Any] = {
+    examples = np.count_nonzero(training.before())
+    batch_size = min(config.batch_size, max(32, examples // MIN_STEPS_PER_EPOCH))
+    epoch_share = np.clip(FULL_EPOCHS_UP_TO / examples, 0.25, 1)
+    decay_share = min(1, FULL_DECAY_UP_TO_STEPS * batch_size / examples)
+    return {
         "exclude_seen": training.repeat_share() <= MAX_REPEAT_SHARE,
         "num_negatives": 512 if training.num_items >= SAMPLED_SOFTMAX_FROM else 0,
         "row_updates": training.num_items >= ROW_UPDATES_FROM,
+        "batch_size": batch_size,
+        "pretrain_epochs": math.ceil(config.pretrain_epochs * epoch_share),
+        "finetune_epochs": math.ceil(config.finetune_epochs * epoch_share),
+        "weight_decay": round(config.weight_decay * decay_share, 4),
+        "dropout": min(config.dropout, 0.3) if _is_dense(training) else config.dropout,
+        "use_categories": config.architecture == "mrtransformer" and corpus.categories is not None,
         # What production would have had on that date includes the newest events before it.
         "refit_on_validation": config.split_date is not None,
     }
+
+
+def _from_options(config: Config, training: Sequences) -> dict[str, Any]:
+    rules: dict[str, Any] = {
+        "refit_epochs": max(1, round(0.75 * config.finetune_epochs)),
+        "ignore_seen": config.exclude_seen and _is_dense(training),
+    }
+    if config.num_preferences == 1 and config.joint_weight:
+        # With one preference, editing swaps all of it, and a stranger must predict the next item.
+        rules |= {"prediction_weight": 0, "regularization_weight": 0}
     return rules
+
+
+def _is_dense(training: Sequences) -> bool:
+    return bool(training.before().mean() >= DENSE_FROM * training.num_items)
 
 
 def explain_choices(config: Config, corpus: Corpus, training: Sequences) -> list[str]:

@@ -36,7 +36,7 @@ class Batches:
 
     Args:
         sequences: The events to learn from.
-        batch_size: Rows in a batch; fewer if there are fewer examples.
+        batch_size: Predictions in a batch. An example makes up to `stride` of them.
         max_length: The longest history.
         num_targets: Columns of `Batch.targets`.
         stride: Events between a user's examples: 1 makes every prefix an example.
@@ -63,7 +63,8 @@ class Batches:
             replayed = REPLAY_RATIO * _WHOLE * new.sum() // max(1, (~new).sum())
             self._shares[~new] = np.clip(replayed, 1, _WHOLE)
         examples = int(self._shares.sum() // _WHOLE)
-        self.batch_size = -(-min(batch_size, examples) // parts) * parts
+        rows = max(1, round(batch_size * len(self._events) / np.count_nonzero(before)))
+        self.batch_size = -(-min(rows, examples) // parts) * parts
         self.steps = -(-examples // self.batch_size)
         self.widths = self._lengths[self._deal(np.arange(len(self._events)))[:, -1]].astype(int)
 

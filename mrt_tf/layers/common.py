@@ -27,3 +27,13 @@ def embedding(rows: int, width: int) -> keras.layers.Embedding:
 
 def layer_norm() -> keras.layers.LayerNormalization:
     return keras.layers.LayerNormalization(epsilon=1e-8)
+
+
+def with_ones(vectors: Tensor) -> Tensor:
+    """Appends a 1 to each vector, so that a dot product can add a bias."""
+    return keras.ops.concatenate([vectors, keras.ops.ones_like(vectors[..., :1])], axis=-1)
+
+
+def unit(vectors: Tensor) -> Tensor:
+    squares = keras.ops.sum(vectors * vectors, axis=-1, keepdims=True)
+    return vectors * keras.ops.rsqrt(squares + 1e-12)

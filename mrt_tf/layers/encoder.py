@@ -9,6 +9,10 @@ from mrt_tf.layers.token_stack import TokenStack
 class MaskedEncoder(TokenStack):
     """Eq. 3: transformer layers in which tokens see everything and items see only items.
 
+    Args:
+        num_preferences: K.
+        num_heads, feed_forward_ratio, dropout, attention_dropout, num_layers: The layers' shape.
+
     Call arguments:
         inputs: `[batch, K + length, hidden]`, the K preference tokens first.
         padding_mask: `[batch, K + length]`, false at padding.

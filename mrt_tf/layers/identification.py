@@ -2,9 +2,10 @@
 
 from typing import Any
 
+import tensorflow as tf
 from keras import ops
 
-from mrt_tf.layers.common import Tensor, serializable
+from mrt_tf.layers.common import Shape, Tensor, serializable
 from mrt_tf.layers.layout import Layout
 from mrt_tf.layers.token_stack import TokenStack
 
@@ -12,6 +13,10 @@ from mrt_tf.layers.token_stack import TokenStack
 @serializable
 class PreferenceIdentification(TokenStack):
     """Eq. 4: one transformer layer in which each token sees the items alone.
+
+    Args:
+        identity_values: Whether each preference starts as its token plus an average of the items.
+            The other arguments are those of `MaskedEncoder`, with one layer.
 
     Call arguments:
         inputs: `[batch, K + length, hidden]`, the encoder's output.
@@ -23,6 +28,18 @@ class PreferenceIdentification(TokenStack):
         the mean over heads, with rows that sum to 1 over the real items. Under a packed layout,
         A has one column for each cell of the sequence's row.
     """
+
+    def __init__(self, *args: Any, identity_values: bool = False, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.identity_values = identity_values
+
+    def build(self, inputs_shape: Shape) -> None:
+        super().build(inputs_shape)
+        if self.identity_values:
+            (block,) = self.blocks
+            with tf.init_scope():  # `fit` may build the layer while it traces its step.
+                for layer in (block.attention.value, block.projection):
+                    layer.kernel.assign(ops.eye(inputs_shape[-1]))
 
     def call(
         self,
@@ -47,7 +64,9 @@ class PreferenceIdentification(TokenStack):
         return block.combine(tokens, context, training), attention[:, :, self.num_preferences :]
 
     def get_config(self) -> dict[str, Any]:
-        return {key: value for key, value in super().get_config().items() if key != "num_layers"}
+        config = {**super().get_config(), "identity_values": self.identity_values}
+        del config["num_layers"]
+        return config
 
 
 def coverage_loss(attention: Tensor) -> Tensor:

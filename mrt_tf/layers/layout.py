@@ -35,24 +35,30 @@ class Layout:
         """Reads some columns of every sequence from a `[rows, width, depth]` tensor."""
         return packed[:, columns]
 
-    def visible(self) -> Tensor:
+    def visible(self, causal: bool = False) -> Tensor:
         """Returns a mask that broadcasts to `[rows, width, width]`: a sequence's own cells."""
-        return self.pack(self.mask)[:, None, :]
+        visible = self.pack(self.mask)[:, None, :]
+        cells = ops.arange(ops.shape(self.mask)[1])
+        return visible & (cells[:, None] >= cells) if causal else visible
+
+    def recency(self) -> Tensor:
+        """Returns `[rows, width]` positions, counted back from 0 at the last column."""
+        steps = ops.flip(ops.arange(ops.shape(self.mask)[1]), axis=0)
+        return self.pack(ops.broadcast_to(steps, ops.shape(self.mask)))
 
     def capacity(self, chosen: Tensor, share: float) -> Tensor:
         """How many positions `pick` returns."""
         return ops.sum(ops.cast(chosen, "int32"))
 
     def pick(self, packed: Tensor, labels: Tensor, share: float = 1) -> tuple[Tensor, Tensor]:
-        """Returns the vectors and the labels of the positions that have a non-zero label.
+        """Returns the vectors of the positions with a non-zero label, and their flat indices.
 
-        `share` bounds how much of a sequence is labelled. Spare places get the label 0.
+        `share` bounds how much of a sequence is labelled. Unlabelled positions fill spare places.
         """
-        labels = ops.reshape(labels, [-1])
-        chosen = ops.cast(labels > 0, "int32")
+        chosen = ops.cast(ops.reshape(labels, [-1]) > 0, "int32")
         positions = ops.top_k(chosen, self.capacity(chosen, share))[1]
         cells = ops.take(ops.reshape(self.cells(), [-1]), positions)
-        return _take_cells(packed, cells), ops.take(labels, positions)
+        return _take_cells(packed, cells), positions
 
 
 class PackedLayout(Layout):
@@ -66,8 +72,8 @@ class PackedLayout(Layout):
 
     def __init__(self, mask: Tensor, widths: Sequence[int], prefix: int = 0) -> None:
         super().__init__(mask)
-        self._widths = np.asarray(widths)
         width = self.mask.shape[1]
+        self._widths = np.minimum(widths, width - prefix)
         columns = np.arange(width)
         used = (columns < prefix) | (columns >= width - self._widths[:, None])
         starts = _first_fit(used.sum(axis=1), width)
@@ -86,9 +92,9 @@ class PackedLayout(Layout):
     def unpack(self, packed: Tensor, columns: int | slice) -> Tensor:
         return _take_cells(packed, self._cells[:, columns])
 
-    def visible(self) -> Tensor:
+    def visible(self, causal: bool = False) -> Tensor:
         owners = self._sources // self.mask.shape[1]
-        return super().visible() & ops.equal(owners[:, :, None], owners[:, None, :])
+        return super().visible(causal) & ops.equal(owners[:, :, None], owners[:, None, :])
 
     def capacity(self, chosen: Tensor, share: float) -> int:
         return int(np.maximum(1, np.round(np.float32(share) * np.float32(self._widths))).sum())

@@ -6,10 +6,13 @@ import numpy as np
 from keras import ops
 
 from mrt_tf.config import EditingOptions, ModelOptions
+from mrt_tf.data.cooccurrence import cooccurrence_vectors
 from mrt_tf.data.sequences import Sequences
-from mrt_tf.layers.common import HIDDEN_LOGIT, Tensor
+from mrt_tf.layers.common import HIDDEN_LOGIT, Tensor, unit
 from mrt_tf.layers.layout import Layout, PackedLayout
 from mrt_tf.models.objective import Objective, left_pad
+
+COOCCURRENCE_NORM = 0.8
 
 
 class NextItemModel(Objective):
@@ -71,7 +74,7 @@ class NextItemModel(Objective):
 
     def similarities(self, item: int, vectors: Tensor) -> Tensor:
         """How alike every item is to one of them, given all their vectors."""
-        vectors = ops.normalize(vectors)
+        vectors = unit(vectors)
         return ops.matmul(vectors, vectors[item])
 
     def pretraining(self, options: EditingOptions) -> Objective | None:
@@ -83,6 +86,11 @@ class NextItemModel(Objective):
         self.frequencies.assign(sequences.counts() / len(sequences))
         if categories is not None:
             self.categories.assign(np.append(0, categories[: self.num_items]))
+
+    def start_from_cooccurrence(self, sequences: Sequences, seed: int) -> None:
+        """Replaces the random rows of the model's item table, which is named `items`."""
+        vectors = cooccurrence_vectors(sequences, self.items.output_dim, seed)
+        self.items.embeddings.assign(COOCCURRENCE_NORM * vectors)
 
     def build(self, input_shape: Any = None) -> None:
         self.call(ops.ones((1, 2), "int32"))

@@ -5,12 +5,14 @@ from keras import ops
 from mrt_tf.config import EditingOptions, ModelOptions
 from mrt_tf.data.batches import Batch
 from mrt_tf.layers import MaskedEncoder, PreferenceIdentification, coverage_loss
-from mrt_tf.layers.common import Tensor, embedding, layer_norm, serializable
+from mrt_tf.layers.common import Tensor, embedding, layer_norm, serializable, unit, with_ones
 from mrt_tf.layers.noise import Dropout
 from mrt_tf.models.base import NextItemModel
 from mrt_tf.models.losses import softmax_loss
 from mrt_tf.models.objective import Objective, Terms
 from mrt_tf.models.preference_editing import PreferenceEditingModel
+
+COSINE_SCALE = 12.0
 
 
 @serializable
@@ -37,7 +39,7 @@ class MrTransformer(NextItemModel):
         self.slots = embedding(count + options.max_length, hidden)
         if options.use_categories:
             self.category_vectors = embedding(self.num_categories + 1, hidden)
-        if options.decoder == "sum":
+        if options.decoder == "dot":
             self.bias = embedding(self.num_items + 1, 1)
         self.input_norm = layer_norm()
         self.input_dropout = Dropout(options.dropout)
@@ -49,7 +51,9 @@ class MrTransformer(NextItemModel):
             options.attention_dropout,
         )
         self.encoder = MaskedEncoder(*shared, num_layers=options.num_layers)
-        self.identification = PreferenceIdentification(*shared)
+        self.identification = PreferenceIdentification(
+            *shared, identity_values=options.identity_values
+        )
 
     def embed(self, items: Tensor) -> Tensor:
         if self.options.use_categories:
@@ -71,20 +75,18 @@ class MrTransformer(NextItemModel):
         return self.identification(encoded, layout=layout, training=training)
 
     def pool(self, preferences: Tensor) -> Tensor:
-        """Eq. 7's p. Under the paper's decoder it gains a 1, which meets the item's bias."""
-        if self.options.decoder == "mean":
-            return ops.mean(preferences, axis=-2)
+        """Eq. 7's p: the sum of the preferences."""
         total = ops.sum(preferences, axis=-2)
-        return ops.concatenate([total, ops.ones_like(total[..., :1])], axis=-1)
+        return with_ones(total) if self.options.decoder == "dot" else COSINE_SCALE * unit(total)
 
     def encode(self, histories: Tensor) -> Tensor:
         return self.pool(self.preferences(histories)[0])
 
     def item_vectors(self, items: Tensor) -> Tensor:
         """Eq. 7's W and b: the decoder is tied to the input embeddings."""
-        if self.options.decoder == "mean":
-            return self.embed(items)
-        return ops.concatenate([self.embed(items), self.bias(items)], axis=-1)
+        if self.options.decoder == "dot":
+            return ops.concatenate([self.embed(items), self.bias(items)], axis=-1)
+        return unit(self.embed(items))
 
     def loss_terms(self, batch: Batch, training: bool = False) -> Terms:
         return self.recommendation_terms(*self.preferences(batch.histories, training), batch)
@@ -93,7 +95,7 @@ class MrTransformer(NextItemModel):
         """The two terms of Eq. 9."""
         queries, num_negatives = self.pool(preferences), self.options.num_negatives
         return {
-            "next_item": softmax_loss(self, queries, batch.targets, num_negatives),
+            "next_item": softmax_loss(self, queries, batch.targets, batch.histories, num_negatives),
             "coverage": ops.mean(coverage_loss(attention)),
         }
 

@@ -112,3 +112,23 @@ class Objective(keras.Model):
 
     def test_step(self, data: Any) -> Terms:
         return self.track([self.with_total(self.loss_terms(batch)) for batch in self.deal(data)])
+
+
+class Pretraining(Objective):
+    """An objective with layers of its own that trains another model, its `network`."""
+
+    def __init__(self, network: Any, term_weights: dict[str, float], **kwargs: Any) -> None:
+        super().__init__(term_weights, network.max_length, **kwargs)
+        self.network = network
+
+    def specialize(self, widths: Sequence[int], lanes: int) -> None:
+        super().specialize(widths, lanes)
+        self.network.widths = self.widths
+
+    def build(self, input_shape: Any = None) -> None:
+        if not self.network.built:
+            self.network.build()
+        super().build()
+
+    def call(self, histories: Tensor) -> Tensor:
+        return self.network(histories)

@@ -1,6 +1,5 @@
 """Preference editing (Ma et al., 2022, section 3.3)."""
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import keras
@@ -11,7 +10,7 @@ from mrt_tf.data.batches import Batch
 from mrt_tf.layers import PreferenceRecombination, PreferenceSeparation
 from mrt_tf.layers.common import Tensor, serializable
 from mrt_tf.models.losses import softmax_loss
-from mrt_tf.models.objective import Objective, Terms
+from mrt_tf.models.objective import Pretraining, Terms
 
 if TYPE_CHECKING:
     from mrt_tf.models.mrtransformer import MrTransformer
@@ -21,7 +20,7 @@ PAIR_NEGATIVES = 256
 
 
 @serializable
-class PreferenceEditingModel(Objective):
+class PreferenceEditingModel(Pretraining):
     """Pre-trains a `MrTransformer` by swapping preferences between pairs of sequences.
 
     ```python
@@ -44,9 +43,8 @@ class PreferenceEditingModel(Objective):
         }
         if settings.joint_weight:
             weights |= {k: settings.joint_weight * w for k, w in network.term_weights.items()}
-        super().__init__(weights, network.max_length, **kwargs)
+        super().__init__(network, weights, **kwargs)
         self.options = settings
-        self.network = network
         self.separation = PreferenceSeparation(settings.separation)
         self.recombination = PreferenceRecombination()
 
@@ -86,7 +84,9 @@ class PreferenceEditingModel(Objective):
         queries = ops.concatenate([self.network.pool(edited_x), returned])
         negatives = PAIR_NEGATIVES if self.network.num_items > 4 * PAIR_NEGATIVES else 0
         # Eq. 15 adds the two sides' losses, which is twice their mean.
-        prediction = 2 * softmax_loss(self.network, queries, batch.targets[:, :1], negatives)
+        prediction = 2 * softmax_loss(
+            self.network, queries, batch.targets[:, :1], batch.histories, negatives
+        )
         terms = {"prediction": prediction, "regularization": regularization}
         if self.options.joint_weight:
             terms |= self.network.recommendation_terms(preferences, attention, batch)
@@ -99,18 +99,6 @@ class PreferenceEditingModel(Objective):
         edited_y = self.recombination(common_x, unique_y)
         gaps = (x - edited_x, y - edited_y, common_x - common_y)
         return edited_x, edited_y, ops.mean(sum(ops.square(gap) for gap in gaps))
-
-    def specialize(self, widths: Sequence[int], lanes: int) -> None:
-        super().specialize(widths, lanes)
-        self.network.widths = self.widths
-
-    def build(self, input_shape: Any = None) -> None:
-        if not self.network.built:
-            self.network.build()
-        super().build()
-
-    def call(self, histories: Tensor) -> Tensor:
-        return self.network(histories)
 
     def get_config(self) -> dict[str, Any]:
         network = keras.saving.serialize_keras_object(self.network)

@@ -88,6 +88,8 @@ class Trainer:
                 objective.build()
         if earlier := run.finished_stages():
             restore(model, run, earlier[-1])
+        elif config.cooccurrence_init and model.trainable_weights:
+            model.start_from_cooccurrence(sequences, config.seed)
         model.adapt(sequences, corpus.categories)
 
         curve: Curve = []

@@ -1,0 +1,1 @@
+"""The baselines of the MrTransformer and CaFe papers. See docs/models.md."""

@@ -1,0 +1,115 @@
+"""From events to splits, batches and merged logs."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mrt_tf import InputError
+from mrt_tf.config import LogOptions
+from mrt_tf.data.batches import Batches
+from mrt_tf.data.cooccurrence import cooccurrence_vectors
+from mrt_tf.data.events import read_events
+from mrt_tf.data.merging import merge
+from mrt_tf.data.sequences import Sequences
+from mrt_tf.data.splits import Part, make_split
+from tests.helpers import sequences_of
+
+
+def from_rows(rows, columns=("user", "item", "time")):
+    return Sequences.from_events(read_events(pd.DataFrame(rows, columns=columns), LogOptions()))
+
+
+def spelled(sequences):
+    items = np.split(sequences.item_ids.to_numpy()[sequences.items - 1], sequences.offsets[1:-1])
+    return dict(zip(sequences.user_ids, map("".join, items), strict=True))
+
+
+@pytest.mark.parametrize("start", [1_700_000_000, 1_700_000_000_000])
+def test_the_latest_event_is_held_out_at_any_precision(start):
+    split = make_split(
+        from_rows([("u", "C", start + 3), ("u", "A", start + 1), ("u", "B", start + 2)])
+    )
+    assert spelled(split.sequences) == {"u": "ABC"}
+    assert spelled(split.through(Part.VALID)) == {"u": "AB"}
+
+
+@pytest.mark.parametrize("items", ["927", "abc", "cba"])
+def test_ties_keep_file_order(items):
+    split = make_split(from_rows([("u", item, 5) for item in items]))
+    assert spelled(split.through(Part.TRAIN)) == {"u": items[:2]}
+
+
+def test_leave_one_out_keeps_two_events_of_every_user_for_training():
+    split = make_split(sequences_of({"p": "a", "q": "ab", "r": "abc", "s": "abcd", "t": "abcde"}))
+    assert "".join(map(str, split.parts)) == "0" + "00" + "002" + "0012" + "00012"
+
+
+def test_a_date_split_hides_later_events_and_items():
+    rows = [("u", item, time) for time, item in enumerate("zyxw")] + [("v", "a", 9), ("u", "y", 9)]
+    split = make_split(from_rows(rows), moment=5 * 10**9)
+    assert spelled(split.through(Part.TRAIN)) == {"u": "zyx", "v": ""}
+    assert list(split.through(Part.VALID).item_ids) == ["w", "x", "y", "z"]
+    assert spelled(split.through(Part.TEST)) == {"u": "zyxwy", "v": "a"}
+    with pytest.raises(InputError, match="inside the log"):
+        make_split(from_rows(rows), moment=10**12)
+
+
+def test_logs_with_nothing_to_learn_or_test_are_refused():
+    with pytest.raises(InputError, match="three events"):
+        make_split(sequences_of({"u": "ab", "v": "c"}))
+
+
+@given(st.lists(st.integers(2, 12), min_size=1, max_size=10), st.integers(1, 9), st.integers(1, 2))
+def test_an_epoch_holds_every_prefix_within_the_promised_widths(lengths, batch_size, parts):
+    offsets = np.cumsum([0, *lengths])
+    ids = pd.RangeIndex(len(lengths)), pd.RangeIndex(offsets[-1])
+    sequences = Sequences(np.arange(1, offsets[-1] + 1), offsets, None, *ids)
+    batches, found = Batches(sequences, batch_size, 5, num_targets=2, parts=parts), set()
+    for batch in batches.epoch(np.random.default_rng(0)):
+        assert (np.count_nonzero(batch.histories, axis=1) <= batches.widths).all()
+        for history, (target, later), user in zip(*batch, strict=True):
+            first, last = offsets[user - 1] + 1, offsets[user]
+            assert history[history > 0].tolist() == list(range(max(first, target - 5), target))
+            assert later == (target + 1 if target < last else 0)
+            found.add(target)
+    assert len(found) == sum(lengths) - len(lengths)
+
+
+def test_continued_training_takes_every_new_event_and_three_old_for_each():
+    sequences = sequences_of({f"u{user}": "abcdefghijklm" for user in range(20)})
+    batches = Batches(sequences, 10, 50, fresh=sequences.after() == 0)
+    targets = np.concatenate([b.targets[:, 0] for b in batches.epoch(np.random.default_rng(0))])
+    assert (len(targets), np.sum(targets == 13)) == (80, 20)
+
+
+@pytest.mark.parametrize("repeats_the_old_log", [True, False])
+@pytest.mark.parametrize("columns", [("user", "item", "time"), ("user", "item")])
+def test_a_newer_log_may_be_whole_or_only_the_new_part(repeats_the_old_log, columns):
+    old = [("u", "m", 1), ("u", "n", 2), ("v", "n", 1)]
+    new = [("u", "a", 3), ("u", "m", 4), ("k", "m", 5)]
+    logs = [
+        from_rows([row[: len(columns)] for row in rows], columns) for rows in (old, new, old + new)
+    ]
+    merged, fresh = merge(logs[0], logs[1 + repeats_the_old_log], LogOptions())
+    assert spelled(merged) == {"u": "mnam", "v": "n", "k": "m"}
+    assert list(merged.item_ids) == ["m", "n", "a"]
+    assert fresh.tolist() == [False, False, True, True, False, True]
+    with pytest.raises(InputError, match="no event"):
+        merge(merged, logs[2], LogOptions())
+
+
+def test_the_minimums_of_an_update_count_both_logs():
+    old, new = from_rows([("u", "a", 1), ("u", "b", 2)]), from_rows([("v", "a", 3), ("v", "c", 4)])
+    merged, _ = merge(old, new, LogOptions(min_item_events=2))
+    assert spelled(merged) == {"u": "ab", "v": "a"}
+
+
+def test_cooccurrence_vectors_are_alike_within_a_group_and_unlike_across():
+    rng = np.random.default_rng(0)
+    log = {user: [f"{user % 12:02}-{n}" for n in rng.permutation(5)] for user in range(120)}
+    vectors = cooccurrence_vectors(sequences_of(log), width=8, seed=0)[1:]
+    cosines, same = vectors @ vectors.T, np.arange(60)[:, None] // 5 == np.arange(60) // 5
+    assert cosines[same].min() > 0.95
+    assert abs(cosines[~same].mean()) < 0.1

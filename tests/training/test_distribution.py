@@ -1,0 +1,56 @@
+import json
+import shlex
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from mrt_tf.storage.arrays import read_arrays
+from mrt_tf.storage.run import Run
+from tests.training.distributed_run import OPTIONS, train
+
+SCRIPT = [sys.executable, "-m", "tests.training.distributed_run"]
+
+
+@pytest.fixture(scope="module")
+def single(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("single")
+    train(folder, OPTIONS)
+    return Run(folder)
+
+
+def assert_matches(folder, single):
+    run = Run(folder / "exact")
+    ours, theirs = (read_arrays(r.weights("finetune"), "weights") for r in (run, single))
+    for a, b in zip(ours, theirs, strict=True):
+        np.testing.assert_allclose(a, b, atol=2e-4)
+    losses = ([epoch["loss"] for epoch in r.curves()["finetune"]] for r in (run, single))
+    np.testing.assert_allclose(*losses, rtol=1e-4)
+    assert 0 < Run(folder / "sampled").curves()["pretrain"][0]["prediction"] < 20
+
+
+def test_mirrored_devices_match_one(single, tmp_path):
+    job = subprocess.run([*SCRIPT, tmp_path, "2"], capture_output=True, text=True, timeout=300)
+    assert "2 replicas (MirroredStrategy)" in job.stdout, job.stderr
+    assert_matches(tmp_path, single)
+
+
+def test_two_workers_match_one_and_only_the_chief_writes(single, tmp_path):
+    # TensorFlow's workers listen on every interface, so they get a network with only loopback.
+    isolated = ["unshare", "--map-root-user", "--net", "sh", "-c"]
+    if not shutil.which("unshare") or subprocess.run([*isolated, "ip link set lo up"]).returncode:
+        pytest.skip("needs a network namespace (unshare and ip)")
+    cluster = {"worker": ["127.0.0.1:23451", "127.0.0.1:23452"]}
+    chief, other = (
+        "TF_CONFIG="
+        + shlex.quote(json.dumps({"cluster": cluster, "task": {"type": "worker", "index": index}}))
+        + f" timeout 240 {shlex.join([*SCRIPT, str(tmp_path / name), '1'])}"
+        for index, name in enumerate(["chief", "other"])
+    )
+    script = f"ip link set lo up; {other} & {chief}; wait"
+    job = subprocess.run([*isolated, script], capture_output=True, text=True)
+    assert job.stdout.count("2 replicas (CollectiveAllReduceStrategy)") == 4, job.stderr
+    assert_matches(tmp_path / "chief", single)
+    assert not (tmp_path / "other").exists()
