@@ -1,6 +1,5 @@
 """Prepares a public dataset: python -m data_prep --dataset=toys"""
 
-import os
 import sys
 from pathlib import Path
 
@@ -26,7 +25,4 @@ def main(argv: list[str]) -> int:
 
 
 if __name__ == "__main__":
-    # It takes both to silence TensorFlow's start-up.
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
     app.run(main)

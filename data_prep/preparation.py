@@ -6,6 +6,7 @@ from pathlib import Path
 from data_prep.datasets import DATASETS
 from data_prep.download import Source, fetch
 from mrt_tf.errors import InputError
+from mrt_tf.runtime import start_tensorflow
 from mrt_tf.storage.atomic import write_bytes
 
 
@@ -34,6 +35,7 @@ def _build(path: Path, builder_name: str, source: Source, root: Path) -> None:
         return
     download_dir = root / "downloads"
     fetch(source, download_dir)  # Reports a missing or damaged file before the slow import.
+    start_tensorflow()
     from data_prep.builders import build_table
 
     table = build_table(builder_name, root / "tfds", download_dir)

@@ -66,7 +66,7 @@ def _from_data(config: Config, corpus: Corpus, training: Sequences) -> dict[str,
 
 def _from_options(config: Config, training: Sequences) -> dict[str, Any]:
     rules: dict[str, Any] = {
-        "refit_epochs": max(1, round(0.75 * config.finetune_epochs)),
+        "refit_epochs": max(1, int(0.75 * config.finetune_epochs)),
         "ignore_seen": config.exclude_seen and _is_dense(training),
     }
     if config.num_preferences == 1 and config.joint_weight:

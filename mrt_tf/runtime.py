@@ -7,6 +7,7 @@ import functools
 import importlib
 import os
 import platform
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
@@ -34,6 +35,8 @@ def start_tensorflow() -> None:
         # Reuse freed tensors rather than fault their pages in again at every step.
         ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 2**25)
         ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 2**28)
+    # K = 1 and one-item histories are meant.
+    warnings.filterwarnings("ignore", "You are using a softmax over axis")
     # The oneDNN banner is printed by native code, whatever the log level.
     stderr = os.dup(2)
     try:

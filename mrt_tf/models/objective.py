@@ -77,6 +77,8 @@ class Objective(keras.Model):
         """Splits a `Batch`, or the `(histories, targets)` that `fit` passes, into its lanes."""
         if isinstance(data, Batch):
             return [data.part(lane, self.lanes) for lane in range(self.lanes)]
+        if not self.built:
+            self.build()
         histories, targets = (ops.cast(tensor, "int32") for tensor in data)
         targets = targets[:, None] if len(targets.shape) == 1 else targets
         return [Batch(left_pad(histories, self.max_length), targets, ops.zeros_like(targets[:, 0]))]

@@ -48,7 +48,7 @@ def test_bprmf_trains_on_users_and_serves_the_mean_of_the_history():
     model = make("bprmf", {"u": "ab"})
     e, u = model.items.embeddings.numpy(), model.users.embeddings.numpy()
     np.testing.assert_allclose(model(np.array([[0, 1, 2]]))[0, 1:], e[1:] @ e[1:].mean(0), 1e-5)
-    loss = model.loss_terms(Batch(np.array([[1]]), np.array([[1]]), np.array([2])))["next_item"]
+    loss = model.loss_terms(Batch(*map(tf.constant, ([[1]], [[1]], [2]))))["next_item"]
     assert float(loss) == pytest.approx(np.log1p(np.exp(u[2] @ (e[2] - e[1]))), 1e-5)
 
 
@@ -95,7 +95,7 @@ def test_sasrec_spends_its_softmax_on_real_positions_only():
 def test_the_binary_loss_sets_the_target_against_one_other_item():
     model = make("sasrec", {"u": "ab"}, item_loss="binary")
     _, other, target = model(np.array([[1]])).numpy()[0]
-    loss = model.loss_terms(Batch(np.array([[0, 1]]), np.array([[2]]), None))["next_item"]
+    loss = model.loss_terms(Batch(*map(tf.constant, ([[0, 1]], [[2]], [0]))))["next_item"]
     assert float(loss) == pytest.approx(np.log1p(np.exp(-target)) + np.log1p(np.exp(other)), 1e-5)
 
 

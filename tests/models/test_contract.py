@@ -44,7 +44,7 @@ def model(name):
     if trainee.term_weights:
         devices, rng = Devices(), np.random.default_rng(0)
         batches = make_batches(trainee, SEQUENCES, config, devices)
-        epochs = 150 // batches.steps
+        epochs = 300 // batches.steps
         optimizer = lambda: RowwiseAdamW(config, epochs * batches.steps)  # noqa: E731
         step = prepare_step(trainee, batches, optimizer, devices)
         for _ in range(epochs):

@@ -51,9 +51,9 @@ def test_the_loss_is_equations_8_and_9(ignore_seen):
 
 def test_later_targets_count_less_and_missing_ones_not_at_all():
     model = small_model()
-    logs = np.log(softmax(model(HISTORIES[:1]).numpy()))[0]
+    logs = np.log(softmax(model(HISTORIES[:1]).numpy()[0, 1:]))
     loss = softmax_loss(model, model.encode(HISTORIES[:1]), np.array([[2, 5, 0]]), None, 0)
-    assert float(loss) == pytest.approx(-(logs[2] + 0.4 * logs[5]) / 1.4, abs=1e-4)
+    assert float(loss) == pytest.approx(-(logs[1] + 0.4 * logs[4]) / 1.4, abs=1e-4)
 
 
 def test_the_sampled_softmax_estimates_the_whole_sum_without_bias():
@@ -66,6 +66,14 @@ def test_the_sampled_softmax_estimates_the_whole_sum_without_bias():
         candidates, offsets = draw(rng.choice(sequences.items, (6, 1)))
         np.add.at(totals, candidates.numpy(), np.exp(offsets.numpy()) / 2000)
     np.testing.assert_allclose(totals, [0] + [1] * 9, atol=0.08)
+
+
+def test_the_sampled_loss_approaches_the_full_one():
+    model = small_model(ignore_seen=True)
+    model.adapt(sequences_of({"u": "abcdefghi"}))
+    arguments = model, model.encode(HISTORIES), BATCH.targets, BATCH.histories
+    sampled, full = (float(softmax_loss(*arguments, negatives)) for negatives in (60_000, 0))
+    assert sampled == pytest.approx(full, abs=0.02)
 
 
 def plain_editing_loss(editing, ring):

@@ -1,0 +1,1 @@
+"""Flag files, the paper's tables and the speed benchmarks. Not installed."""

@@ -1,0 +1,1 @@
+"""The speed benchmarks behind docs/performance.md."""

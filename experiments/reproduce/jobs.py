@@ -1,0 +1,80 @@
+"""Running one variant on one dataset, and keeping what the tables need of it."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from data_prep import prepare
+from experiments.documents import RESULTS, ROOT
+from experiments.reproduce.variants import VARIANTS, flag_file, needs_categories
+from mrt_tf.console import make_console
+from mrt_tf.data.splits import Part
+from mrt_tf.evaluation.metrics import gains, paired_p_value
+from mrt_tf.plan import Plan
+from mrt_tf.runtime import start_tensorflow
+from mrt_tf.storage.atomic import write_json
+from mrt_tf.storage.run import Run
+from mrt_tf.workflows import Workflow
+
+LENGTH_EDGES = (0, 20, 30, 40, 50)
+FREQUENCY_EDGES = (0, 5, 10, 20, 50)
+
+
+def result_path(dataset: str, variant: str, seed: int) -> Path:
+    return RESULTS / "accuracy" / dataset / f"{variant}.seed{seed}.json"
+
+
+def run_folder(dataset: str, variant: str, seed: int) -> Path:
+    return ROOT / "runs" / "reproduce" / dataset / f"{variant}.seed{seed}"
+
+
+def run_job(dataset: str, variant: str, seed: int) -> None:
+    folder = prepare(dataset, ROOT / "data")
+    given = {**flag_file(dataset), **VARIANTS[variant], "seed": seed}
+    if needs_categories(variant):
+        given["catalog"] = str(folder / "catalog.csv")
+    out = run_folder(dataset, variant, seed)
+    Workflow(out, make_console()).measure(Plan.read(folder / "events.csv", given))
+    run, reference = Run(out), run_folder(dataset, "default", seed)
+    metrics, ranks = json.loads((out / "metrics.json").read_bytes()), run.ranks("test")
+    counts = run.split.through(Part.TRAIN).counts()[ranks["targets"]]
+    result = {
+        "config": {**run.config.values(), "catalog": None},
+        "seconds": run.training_seconds(),
+        "metrics": {key: value for key, value in metrics.items() if key != "popularity"},
+        "popularity_valid": metrics["popularity"]["valid"]["full"]["ndcg@10"],
+        "valid_curves": {
+            stage: [epoch["valid_ndcg@10"] for epoch in curve if "valid_ndcg@10" in epoch]
+            for stage, curve in run.curves().items()
+        },
+        "by_length": _grouped(ranks, ranks["lengths"], LENGTH_EDGES),
+        "by_frequency": _grouped(ranks, counts, FREQUENCY_EDGES),
+    }
+    if variant != "default" and (reference / "metrics.json").exists():
+        pair = (gains(r["full"], "ndcg@10") for r in (ranks, Run(reference).ranks("test")))
+        result["p_value"] = paired_p_value(next(pair), next(pair), ranks["users"])
+    if run.config.architecture == "mrtransformer" and run.config.num_preferences > 1:
+        result["preference_cosine"] = _preference_cosine(run)
+    write_json(result_path(dataset, variant, seed), result)
+
+
+def _grouped(ranks: dict[str, np.ndarray], values: np.ndarray, edges: tuple[int, ...]) -> Any:
+    """Full NDCG@10 by the lower edge of each group."""
+    groups, scores = np.digitize(values, edges) - 1, gains(ranks["full"], "ndcg@10")
+    return {str(edges[group]): scores[groups == group].mean() for group in np.unique(groups)}
+
+
+def _preference_cosine(run: Run) -> float:
+    """The mean cosine between two of a user's preferences, over 500 validation histories."""
+    start_tensorflow()
+    from mrt_tf.evaluation.ranks import Evaluator
+    from mrt_tf.models.factory import load_model
+
+    evaluator = Evaluator(run.split, Part.VALID, run.config)
+    histories = evaluator.histories(np.linspace(0, len(evaluator) - 1, 500).astype(int))
+    preferences = load_model(run, "finetune").preferences(histories)[0].numpy()
+    preferences /= np.linalg.norm(preferences, axis=-1, keepdims=True)
+    first, second = np.triu_indices(preferences.shape[1], k=1)
+    return float((preferences[:, first] * preferences[:, second]).sum(-1).mean())
