@@ -2,6 +2,7 @@ PYTHON ?= python3
 RECIPE ?= default
 BIN := .venv/bin
 READY := .venv/.ready
+DEMO := runs/synthetic-shop
 
 pretrain: DATASET ?= toys
 finetune: DATASET ?= $(shell cat runs/.latest 2>/dev/null || echo toys)
@@ -9,8 +10,9 @@ finetune: DATASET ?= $(shell cat runs/.latest 2>/dev/null || echo toys)
 .PHONY: demo test pretrain finetune reproduce bench
 
 demo: $(READY)
-	$(BIN)/mrt train --data=demo --out=runs/synthetic-shop --overwrite
-	@$(BIN)/python -m experiments.try_export runs/synthetic-shop/export/1
+	@if [ -d $(DEMO)/export/1 ]; then $(BIN)/mrt evaluate --model=$(DEMO); \
+		else $(BIN)/mrt train --data=demo --out=$(DEMO); fi
+	@$(BIN)/python -m experiments.try_export $(DEMO)/export/1
 
 test: $(READY)
 	$(BIN)/ruff check .

@@ -12,8 +12,12 @@ def _time_to_accuracy(ours: Any, peer: Any) -> str:
         "MrTransformer, default recipe, 1 + 1 epochs": ours["default"],
     }
     rows = (
-        [name, f"{run['valid']:.4f}", f"{run['test']:.4f}", f"{run['seconds']:.1f}"]
-        + [f"{peer['seconds'] / run['seconds']:.1f}x"]
+        [
+            name,
+            *(f"{run[split]:.4f}" for split in ("valid", "test")),
+            f"{run['seconds']:.1f}",
+            f"{peer['seconds'] / run['seconds']:.1f}x",
+        ]
         for name, run in runs.items()
     )
     return table(["Model", "Valid", "Test", "Seconds", "Sooner"], rows)
@@ -27,9 +31,9 @@ def _steps(rates: Any) -> str:
         rows.append([name, f"{rates[key]:,.0f}", f"{rates[key] / recbole:.1f}x"])
     stages = {"pretrain": "Pre-training, distinct pairs", "finetune": "Fine-tuning, examples"}
     ratios = (
-        [name, f"{rates[key]:,.0f}", f"{rates[f'plain-{key}']:,.0f}"]
-        + [f"{rates[key] / rates[f'plain-{key}']:.1f}x"]
+        [name, f"{fast:,.0f}", f"{plain:,.0f}", f"{fast / plain:.1f}x"]
         for key, name in stages.items()
+        for fast, plain in [(rates[key], rates[f"plain-{key}"])]
     )
     return "\n\n".join(
         [
