@@ -58,7 +58,6 @@ def _from_data(config: Config, corpus: Corpus, training: Sequences) -> dict[str,
         "finetune_epochs": math.ceil(config.finetune_epochs * epoch_share),
         "weight_decay": round(config.weight_decay * decay_share, 4),
         "dropout": min(config.dropout, 0.3) if _is_dense(training) else config.dropout,
-        "use_categories": config.architecture == "mrtransformer" and corpus.categories is not None,
         # What production would have had on that date includes the newest events before it.
         "refit_on_validation": config.split_date is not None,
     }

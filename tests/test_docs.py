@@ -53,7 +53,9 @@ def test_generated_tables_are_current():
 def test_every_experiment_has_valid_options():
     configs = {name: defaults.check(options) for name, options in VARIANTS.items()}
     assert configs["paper"].learning_rate == 1e-4
-    last_step = configs["plus-editing-weights"].values().items() - configs["default"].values().items()
+    last_step = (
+        configs["plus-editing-weights"].values().items() - configs["default"].values().items()
+    )
     assert last_step == {("separation", "product")}
 
 

@@ -101,7 +101,9 @@ def test_explanations_are_the_largest_share_of_the_score(model):
     for row, vector in zip(frame.itertuples(), table, strict=True):
         assert row.preference == np.argmax(found["preferences"].numpy()[0] @ vector) + 1
         weights = found["attention"].numpy()[0, row.preference - 1]
-        assert row.because == [history[i] for i in np.argsort(-weights)[:3]]
+        assert row.because == [
+            history[i] for i in np.argsort(-weights) if weights[i] >= weights.max() / 20
+        ]
 
 
 def test_updates_learn_new_items_and_leave_the_metrics_and_old_exports(model, tmp_path):

@@ -87,7 +87,7 @@ def sections() -> dict[str, str]:
         )
         for name, variants in TABLES.items()
     }
-    rare = ["default", "categories", "bert4rec", "cafe"]
+    rare = ["ids-only", "categories", "bert4rec", "cafe"]
     return found | {
         "by-length": _groups(["default", "no-editing"], "by_length", LENGTH_EDGES),
         "by-frequency": _groups(rare, "by_frequency", FREQUENCY_EDGES, datasets=WITH_CATEGORIES),

@@ -54,6 +54,8 @@ CAFE_ABLATION = {
     "cafe-1-2-4": {"architecture": "cafe", "local_heads": 0},
 }
 
+_ONE_STAGE = {"num_preferences": 3, "pretrain_epochs": 0, "refit_on_validation": False}
+
 VARIANTS: dict[str, Options] = {
     "default": {},
     **{name: {"architecture": name} for name in ARCHITECTURES if name != "mrtransformer"},
@@ -61,9 +63,11 @@ VARIANTS: dict[str, Options] = {
     "no-editing": {"pretrain_epochs": 0, "finetune_epochs": 13, "refit_epochs": 6},
     "editing-alone": {"joint_weight": 0, "finetune_epochs": 0, "refit_on_validation": False},
     "no-coverage": {"coverage_weight": 0},
-    "categories": {"use_categories": True},
-    "full-softmax": {"pretrain_epochs": 0, "num_negatives": 0, "refit_on_validation": False},
-    "large-catalogue": {"pretrain_epochs": 0, "row_updates": True, "refit_on_validation": False},
+    "paper-pretraining": {**LADDER["paper"], "finetune_epochs": 0, "refit_on_validation": False},
+    "ids-only": _ONE_STAGE,
+    "categories": {**_ONE_STAGE, "use_categories": True},
+    "full-softmax": {**_ONE_STAGE, "num_negatives": 0},
+    "large-catalogue": {**_ONE_STAGE, "row_updates": True},
     **{f"k-{count}": {"num_preferences": count} for count in PREFERENCE_COUNTS},
     **LADDER,
     **CAFE_ABLATION,
@@ -73,12 +77,12 @@ VARIANTS: dict[str, Options] = {
 TABLES = {
     "accuracy": ["default"],
     "baselines": ["default", *BASELINES],
-    "editing": ["default", "no-editing", "editing-alone"],
+    "editing": ["default", "no-editing", "editing-alone", "paper-pretraining"],
     "coverage": ["default", "no-coverage"],
     "preferences": [f"k-{count}" for count in PREFERENCE_COUNTS],
     "recipe": [*LADDER, "default"],
     "cafe": ["sasrec", "bert4rec", "ssept", *CAFE_MODELS, *CAFE_ABLATION],
-    "categories": ["default", "categories"],
+    "categories": ["ids-only", "categories"],
     "large-catalogue": ["full-softmax", "large-catalogue"],
 }
 

@@ -20,6 +20,7 @@ from mrt_tf.storage.run import Run
 _ROWS_PER_FRAME = 500_000
 _MAX_CHUNK_CELLS = 2**22
 _ATTENDED_ITEMS = 3
+_NOTABLE = 0.05  # Of the largest weight.
 
 
 class Predictor:
@@ -88,7 +89,8 @@ class Predictor:
         # Pooling is linear up to a positive factor, so each preference's share is a dot product.
         chosen = (vectors[:, : preferences.shape[1]] @ preferences.T).argmax(axis=1)
         by_item = pd.DataFrame(attention.T).groupby(list(history), sort=False).sum()
-        attended = [by_item[k][by_item[k] > 0].nlargest(_ATTENDED_ITEMS) for k in chosen]
+        attended = [by_item[k].nlargest(_ATTENDED_ITEMS) for k in chosen]
+        attended = [weights[weights >= _NOTABLE * weights.max()] for weights in attended]
         return recommendations.drop(columns="user").assign(
             preference=chosen + 1,
             because=[weights.index.tolist() for weights in attended],
