@@ -45,7 +45,7 @@ def resolve(given: Mapping[str, Any], corpus: Corpus, training: Sequences) -> Co
 
 
 def _from_data(config: Config, corpus: Corpus, training: Sequences) -> dict[str, Any]:
-    examples = np.count_nonzero(training.before())
+    examples = int(np.count_nonzero(training.before()))
     batch_size = min(config.batch_size, max(32, examples // MIN_STEPS_PER_EPOCH))
     epoch_share = np.clip(FULL_EPOCHS_UP_TO / examples, 0.25, 1)
     decay_share = min(1, FULL_DECAY_UP_TO_STEPS * batch_size / examples)

@@ -1,7 +1,7 @@
 """The committed result files as Markdown."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -51,7 +51,7 @@ def _section(
     variants: Sequence[str],
     header: Sequence[str],
     cells: Callable[[str, str, Results], list[str]],
-    datasets: Sequence[str] = tuple(DATASETS),
+    datasets: Iterable[str] = DATASETS,
 ) -> str:
     rows, missing = [], []
     for dataset in datasets:

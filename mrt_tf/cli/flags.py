@@ -10,7 +10,7 @@ from absl import flags
 from mrt_tf.config import MAX_K, Options, allowed_values, option, value_type
 from mrt_tf.errors import InputError
 
-_DEFINE = {
+_DEFINE: dict[type, Any] = {
     bool: flags.DEFINE_boolean,
     int: flags.DEFINE_integer,
     float: flags.DEFINE_float,

@@ -128,13 +128,13 @@ class Sequences:
     def fingerprint(self) -> str:
         digest = hashlib.sha256()
         for array in (self.items, self.offsets, () if self.times is None else self.times):
-            digest.update(np.ascontiguousarray(array))
+            digest.update(np.ascontiguousarray(array).data)
         for ids in (self.user_ids, self.item_ids):
             digest.update("\0".join(ids.tolist()).encode())
         return digest.hexdigest()
 
     def save(self, folder: Path) -> None:
-        times = {} if self.times is None else {"times": self.times}
+        times: dict[str, Any] = {} if self.times is None else {"times": self.times}
         np.savez(folder / "sequences.npz", items=self.items, offsets=self.offsets, **times)
         pd.DataFrame({"user": self.user_ids}).to_parquet(folder / "users.parquet")
         pd.DataFrame({"item": self.item_ids}).to_parquet(folder / "items.parquet")

@@ -47,7 +47,7 @@ class Evaluator:
         self.users, self.targets = self.sequences.users[events], self.sequences.items[events]
         known = self.sequences.items <= self.num_items
         self._known: Sequences = self.sequences if known.all() else self.sequences.select(known)
-        self._ends = np.cumsum(known)[events] - known[events]
+        self._ends: np.ndarray = np.cumsum(known)[events] - known[events]
         self.history_lengths = self._ends - self._known.offsets[self.users]
 
     def __len__(self) -> int:

@@ -28,11 +28,9 @@ class Attention(keras.Layer):
         self.dropout = Dropout(dropout)
 
     def build(self, queries_shape: Shape) -> None:
-        self.hidden_size: Any = queries_shape[-1]
-        self.head_size = self.hidden_size // self.num_heads
-        self.query, self.key, self.value = (
-            dense(self.hidden_size, use_bias=False) for _ in range(3)
-        )
+        hidden: Any = queries_shape[-1]
+        self.head_size = hidden // self.num_heads
+        self.query, self.key, self.value = (dense(hidden, use_bias=False) for _ in range(3))
         for projection in (self.query, self.key, self.value):
             projection.build(queries_shape)
 

@@ -1,8 +1,9 @@
-"""What the layers share: type names and the BERT-style initial weights."""
+"""What the layers share: type names, and Keras layers with BERT's initial weights."""
 
 from typing import Any, TypeAlias
 
 import keras
+import tensorflow as tf
 
 Tensor: TypeAlias = Any
 Shape: TypeAlias = tuple[int | None, ...]
@@ -21,8 +22,15 @@ def dense(units: int, **kwargs: Any) -> keras.layers.Dense:
     return keras.layers.Dense(units, kernel_initializer=small_normal(), **kwargs)
 
 
+class RowEmbedding(keras.layers.Embedding):
+    def call(self, inputs: Tensor) -> Tensor:
+        # Keras reads the variable and then gathers. Once rows have been updated in place,
+        # TensorFlow copies the whole table for every such read.
+        return tf.gather(self.embeddings.value, inputs)
+
+
 def embedding(rows: int, width: int) -> keras.layers.Embedding:
-    return keras.layers.Embedding(rows, width, embeddings_initializer=small_normal())
+    return RowEmbedding(rows, width, embeddings_initializer=small_normal())
 
 
 def layer_norm() -> keras.layers.LayerNormalization:

@@ -105,7 +105,7 @@ class NextItemModel(Objective):
     def layout(self, items: Tensor, training: bool, prefix: int = 0, extra: int = 0) -> Layout:
         """Lays out a batch with `prefix` columns before its histories and `extra` after them."""
         if training and self.widths:
-            return PackedLayout(items > 0, np.add(self.widths, extra), prefix)
+            return PackedLayout(items > 0, [width + extra for width in self.widths], prefix)
         return Layout(items > 0)
 
     def get_config(self) -> dict[str, Any]:

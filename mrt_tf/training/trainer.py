@@ -1,6 +1,7 @@
 """The stages of a run, each continuing from the weights of the one before."""
 
 import dataclasses
+import gc
 from collections.abc import Callable
 from typing import Any
 
@@ -80,6 +81,7 @@ class Trainer:
         run, config = self.run, self.run.config
         if run.weights(name).exists():
             return
+        gc.collect()  # The last stage's model and optimiser hold each other, and gigabytes.
         sizes = model_sizes(corpus, sequences.num_items)
         with seeded(f"{config.seed}/{name}"), self.devices.strategy.scope():
             model = create_model(config, sizes)
