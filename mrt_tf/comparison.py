@@ -40,10 +40,9 @@ def compare(
     if not architectures or isinstance(architectures, str):
         raise InputError("--architectures must list the models to compare.")
     # Every model's input is checked before the first begins.
-    plans = {
-        name: Plan.read(events, {**options, "architecture": name})
-        for name in map(str.lower, architectures)
-    }
+    givens = {name: {**options, "architecture": name} for name in map(str.lower, architectures)}
+    first = Plan.read(events, next(iter(givens.values())))
+    plans = {name: first.with_options(given) for name, given in givens.items()}
     out = Path(out)
     console = make_console(stderr=True, quiet=not verbose)
     runs, errors = {}, {}

@@ -200,7 +200,7 @@ class TrainingOptions(Options):
     pretrain_epochs: int = option(2, "Epochs of pre-training; 0 skips it.", low=0, high=10000)
     finetune_epochs: int = option(8, "The most epochs of fine-tuning.", low=0, high=10000)
     refit_epochs: int = option(
-        6, "Passes over newly added events, in refits and updates.", low=1, high=10000
+        6, "Passes over held-out events in a refit; an update makes 0.6 as many.", low=1, high=10000
     )
     patience: int = option(10, "Stop a stage after this many epochs without a gain.", low=1)
     refit_on_validation: bool = option(

@@ -44,11 +44,12 @@ class Plan:
             catalog = "demo"
         split = make_split(Sequences.from_events(events), moment)
         corpus = Corpus(split.sequences).with_catalog(catalog, config)
-        training = split.through(Part.TRAIN)
-        config = defaults.resolve(given, corpus, training)
-        facts = {
-            "summary": dataclasses.asdict(events.summary),
-            "split_moment": moment,
-            "notes": defaults.explain_choices(config, corpus, training),
-        }
-        return cls(config, corpus, facts)
+        facts = {"summary": dataclasses.asdict(events.summary), "split_moment": moment}
+        return cls(config, corpus, facts).with_options(given)
+
+    def with_options(self, given: Mapping[str, Any]) -> "Plan":
+        """Resolves other options for the same data and split."""
+        training = make_split(self.corpus.sequences, self.facts["split_moment"]).through(Part.TRAIN)
+        config = defaults.resolve(separate_catalog(given)[1], self.corpus, training)
+        notes = defaults.explain_choices(config, self.corpus, training)
+        return Plan(config, self.corpus, self.facts | {"notes": notes})

@@ -129,7 +129,7 @@ class Workflow:
             trainer = self._trainer(run)
             if previous in ("finetune", "refit"):
                 trainer.refit(Part.TEST)
-            trainer.extend(name, corpus, sequences, fresh)
+            trainer.update(name, corpus, fresh)
             self._export(run, number)
             run.amend(updates=number - 1)
             if previous.startswith("update"):

@@ -5,7 +5,6 @@ import json
 import os
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 from typing import Any
@@ -29,19 +28,24 @@ class Measured:
         return {"seconds": self.seconds, "peak_gb": self.peak_gb}
 
 
+# A process starts with its parent's peak memory on record, so a small one launches the job.
+_LAUNCHER = """
+import resource, subprocess, sys
+status = subprocess.call(sys.argv[1:])
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr)
+sys.exit(status)
+"""
+
+
 def measure(*command: object, cwd: Path = ROOT, **variables: str) -> Measured:
-    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
-        start, arguments = time.time(), list(map(str, command))
-        job = subprocess.Popen(
-            arguments, stdout=output, stderr=errors, cwd=cwd, env=os.environ | variables
-        )
-        _, status, usage = os.wait4(job.pid, 0)
-        seconds = time.time() - start
-        output.seek(0)
-        errors.seek(0)
-        if status:
-            raise RuntimeError(f"{' '.join(arguments)} failed:\n{errors.read()[-3000:]}")
-        return Measured(start, seconds, usage.ru_maxrss / 1e6, output.read())
+    start, arguments = time.time(), list(map(str, command))
+    job = subprocess.run(
+        [sys.executable, "-S", "-c", _LAUNCHER, *arguments],
+        capture_output=True, text=True, cwd=cwd, env=os.environ | variables,
+    )  # fmt: skip
+    if job.returncode:
+        raise RuntimeError(f"{' '.join(arguments)} failed:\n{job.stderr[-3000:]}")
+    return Measured(start, time.time() - start, int(job.stderr.split()[-1]) / 1e6, job.stdout)
 
 
 def mrt(*arguments: object) -> Measured:

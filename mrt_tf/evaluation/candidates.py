@@ -6,6 +6,7 @@ from mrt_tf.data.sequences import Sequences, spans
 
 NUM_NEGATIVES = 100
 _DRAWS = 160
+_BLOCK_CELLS = 2**20
 
 
 def popularity_negatives(
@@ -18,9 +19,29 @@ def popularity_negatives(
         catalogue has too few.
     """
     pool = sequences.items[sequences.items <= num_items]
-    draws = pool[rng.integers(len(pool), size=(len(users), _DRAWS))].astype(np.int64)
-    rows, events = spans(sequences.offsets[users], sequences.offsets[users + 1])
+    draws = pool[rng.integers(len(pool), size=(len(users), _DRAWS))]
+    blocks = np.cumsum(np.diff(sequences.offsets)[users] + _DRAWS) // _BLOCK_CELLS
+    cuts = np.flatnonzero(np.diff(blocks)) + 1
+    parts = zip(np.split(users, cuts), np.split(draws, cuts), strict=True)
+    negatives = np.concatenate([_first_usable(sequences, *part) for part in parts])
 
+    # Where chance gave too few, go on drawing without replacement from what is left.
+    counts = np.bincount(pool, minlength=sequences.num_items + 1)
+    for row in np.flatnonzero(negatives[:, -1] == 0):
+        have = np.count_nonzero(negatives[row])
+        left = counts.copy()
+        left[negatives[row]] = 0
+        left[sequences.items[slice(*sequences.offsets[users[row] : users[row] + 2])]] = 0
+        if more := min(NUM_NEGATIVES - have, np.count_nonzero(left)):
+            negatives[row, have : have + more] = rng.choice(
+                len(left), more, False, left / left.sum()
+            )
+    return negatives
+
+
+def _first_usable(sequences: Sequences, users: np.ndarray, draws: np.ndarray) -> np.ndarray:
+    """Keeps each row's first draws that neither repeat one nor belong to its user."""
+    rows, events = spans(sequences.offsets[users], sequences.offsets[users + 1])
     # One sort finds repeats and owned items alike: an item's first place is 0 if it is owned.
     stride, places = sequences.num_items + 1, _DRAWS + 1
     drawn = (np.arange(len(users))[:, None] * stride + draws) * places + np.arange(1, places)
@@ -30,15 +51,4 @@ def popularity_negatives(
     usable = np.zeros((len(users), places), bool)
     usable[pairs[first] // stride, place[first]] = True
     order = np.argsort(~usable[:, 1:], axis=1, kind="stable")[:, :NUM_NEGATIVES]
-    negatives = np.take_along_axis(draws * usable[:, 1:], order, axis=1).astype(np.int32)
-
-    # Where chance gave too few, go on drawing without replacement from what is left.
-    counts = np.bincount(pool, minlength=stride)
-    for row in np.flatnonzero(negatives[:, -1] == 0):
-        have = np.count_nonzero(negatives[row])
-        left = counts.copy()
-        left[negatives[row]] = 0
-        left[sequences.items[slice(*sequences.offsets[users[row] : users[row] + 2])]] = 0
-        if more := min(NUM_NEGATIVES - have, np.count_nonzero(left)):
-            negatives[row, have : have + more] = rng.choice(stride, more, False, left / left.sum())
-    return negatives
+    return np.take_along_axis(draws * usable[:, 1:], order, axis=1)

@@ -57,9 +57,10 @@ class Stage:
     devices: Devices
     console: Console
 
-    def train(self) -> tuple[Sequence[np.ndarray], Curve]:
+    def train(self, learning_rate: float) -> tuple[Sequence[np.ndarray], Curve]:
         """Returns the best weights, and a record of each epoch."""
-        config, checkpoint = self.run.config, self.run.checkpoint(self.name)
+        config = dataclasses.replace(self.run.config, learning_rate=learning_rate)
+        checkpoint = self.run.checkpoint(self.name)
         steps = self.epochs * self.batches.steps
         step = prepare_step(
             self.objective, self.batches, lambda: RowwiseAdamW(config, steps), self.devices

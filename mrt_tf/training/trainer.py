@@ -2,6 +2,7 @@
 
 import dataclasses
 import gc
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -24,6 +25,10 @@ from mrt_tf.storage.atomic import remove
 from mrt_tf.storage.run import Run
 from mrt_tf.training.distribution import Devices
 from mrt_tf.training.stage import Curve, Stage
+
+# An update has this share of a refit's epochs. Its rate is lower to match: it has less time to
+# recover from what a high rate undoes.
+UPDATE_EFFORT = 0.6
 
 
 def make_batches(
@@ -59,12 +64,18 @@ class Trainer:
         learned = Part.VALID if "refit" in self.run.finished_stages() else Part.TRAIN
         fresh = split.parts[split.parts <= part] > learned
         name = "refit" if part == Part.VALID else "final"
-        self.extend(name, self.run.corpus, split.through(part), fresh)
+        self._extend(name, self.run.corpus, split.through(part), fresh, effort=1)
 
-    def extend(self, name: str, corpus: Corpus, sequences: Sequences, fresh: np.ndarray) -> None:
+    def update(self, name: str, corpus: Corpus, fresh: np.ndarray) -> None:
+        """Learns the new events of a newer log."""
+        self._extend(name, corpus, corpus.sequences, fresh, UPDATE_EFFORT)
+
+    def _extend(
+        self, name: str, corpus: Corpus, sequences: Sequences, fresh: np.ndarray, effort: float
+    ) -> None:
         """Learns the events marked `fresh`, with a sample of the others."""
-        epochs = self.run.config.refit_epochs if fresh.any() else 0
-        self._train(name, corpus, sequences, epochs, _itself, fresh)
+        epochs = math.ceil(effort * self.run.config.refit_epochs) if fresh.any() else 0
+        self._train(name, corpus, sequences, epochs, _itself, fresh, effort)
 
     def _fit(self, name: str, epochs: int, objective_of: Callable[[NextItemModel], Any]) -> None:
         self._train(name, self.run.corpus, self.run.split.through(Part.TRAIN), epochs, objective_of)
@@ -77,6 +88,7 @@ class Trainer:
         epochs: int,
         objective_of: Callable[[NextItemModel], Objective | None],
         fresh: np.ndarray | None = None,
+        effort: float = 1,
     ) -> None:
         run, config = self.run, self.run.config
         if run.weights(name).exists():
@@ -103,7 +115,7 @@ class Trainer:
             stage = Stage(
                 name, run, model, objective, batches, epochs, validate, self.devices, self.console
             )
-            weights, curve = stage.train()
+            weights, curve = stage.train(effort * config.learning_rate)
         write_arrays(run.weights(name), {"sizes": sizes, "curve": curve}, weights=weights)
         remove(run.checkpoint(name))
 
