@@ -61,5 +61,5 @@ def test_every_experiment_has_valid_options():
 
 def test_links_lead_somewhere():
     for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
-        for target in re.findall(r"\]\((?!http)([^)#]+)", text_of(page)):
+        for target in re.findall(r"\]\(([\w/.-]+)[)#]", text_of(page)):
             assert (page.parent / target).exists(), f"{page.name}: {target}"

@@ -141,7 +141,9 @@ def _cast_timestamps(values: pa.ChunkedArray, zone: str | None) -> np.ndarray:
 
 
 def _parse_dates(text: pa.ChunkedArray, date_order: str | None) -> Times:
-    for zone in (None, "UTC"):
+    # Older versions of Arrow wrap a far-off year round without a word.
+    in_range = pc.min(text).as_py() >= "1678" and pc.max(text).as_py() < "2262"
+    for zone in (None, "UTC") if in_range else ():
         # Arrow reads uniform ISO 8601 very fast, but is slow to fail, so one value goes first.
         with contextlib.suppress(pa.ArrowInvalid):
             _cast_timestamps(text[:1], zone)
