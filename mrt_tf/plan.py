@@ -24,10 +24,12 @@ def separate_catalog(given: Mapping[str, Any]) -> tuple[Source | None, dict[str,
 
 @dataclasses.dataclass(frozen=True)
 class Plan:
-    """Attributes:
-    config: Every option, resolved for the data.
-    corpus: All the events.
-    facts: What config.json records of how they were read and split.
+    """A run that has been checked and has not begun.
+
+    Attributes:
+        config: Every option, resolved for the data.
+        corpus: All the events.
+        facts: What config.json records of how they were read and split.
     """
 
     config: Config

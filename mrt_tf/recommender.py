@@ -193,7 +193,9 @@ class Recommender:
 
     @functools.cached_property
     def _predictor(self) -> "Predictor":
-        self.run.newest_stage()
+        stage = self.run.newest_stage()
+        if not self.run.is_finished():
+            self._console.print(f"The run has no export yet. These are its {stage} weights.")
         start_tensorflow()
         from mrt_tf.serving.predictor import Predictor
 

@@ -10,7 +10,7 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -42,11 +42,13 @@ FINETUNING_OPTIONS = {*TrainingOptions.names(), *ModelOptions.names()} - {
 
 @dataclasses.dataclass
 class Workflow:
-    """Attributes:
-    out: The run folder.
-    console: Where progress goes.
-    overwrite: Whether what is already there may be replaced.
-    strategy: A `tf.distribute` strategy, in place of the automatic choice.
+    """The commands that write to one run folder.
+
+    Attributes:
+        out: The run folder.
+        console: Where progress goes.
+        overwrite: Whether what is already there may be replaced.
+        strategy: A `tf.distribute` strategy, in place of the automatic choice.
     """
 
     out: Path
@@ -56,14 +58,14 @@ class Workflow:
 
     def pretrain(self, plan: Plan) -> None:
         with self._folder() as folder:
-            run = self._start(folder, plan)
-            self._refuse_if(run.weights("pretrain").exists(), "a finished pre-training")
+            run = self._start(folder, plan, Run.is_pretrained)
+            self._refuse_if(run.is_pretrained(), "a finished pre-training")
             self._trainer(run).pretrain()
             self.console.print(f"Pre-trained into {self.out}.")
 
     def finetune(self, given: Mapping[str, Any], init_from: Path | None = None) -> None:
         source = init_from or self.out
-        if is_vacant(source) or not Run(source).weights("pretrain").exists():
+        if is_vacant(source) or not Run(source).is_pretrained():
             raise InputError(f"Nothing is pre-trained in {source}. Run `mrt pretrain` first.")
         pretrained = Run(source)
         config = Config.parse({**pretrained.config.values(), **given})
@@ -74,19 +76,14 @@ class Workflow:
             if source.resolve() == self.out.resolve():
                 run = self._reconfigure(Run(folder), config)
             else:
-                facts = {
-                    key: pretrained.record[key] for key in ("summary", "split_moment", "notes")
-                }
-                facts["pretrained_in"] = str(source)
-                run = Run.start(folder, config, pretrained.corpus, facts, self.overwrite)
-                _adopt_pretraining(pretrained, run)
+                run = self._branch(pretrained, folder, config)
             self._refuse_if(run.is_finished(), "a finished run")
             self.console.print(f"Fine-tuning the pre-training in {source}.")
             self._finish(self._trainer(run), all_events=False)
 
     def train(self, plan: Plan) -> None:
         with self._folder() as folder:
-            run = self._start(folder, plan)
+            run = self._start(folder, plan, Run.is_finished)
             self._refuse_if(run.is_finished(), "a finished run")
             trainer = self._trainer(run)
             trainer.pretrain()
@@ -95,8 +92,8 @@ class Workflow:
     def measure(self, plan: Plan) -> None:
         """Trains as far as the metrics need, and no further. A measured run is left as it is."""
         with self._folder() as folder:
-            run = self._start(folder, plan)
-            if not (run.path / "metrics.json").exists():
+            run = self._start(folder, plan, Run.is_measured)
+            if not run.is_measured():
                 trainer = self._trainer(run)
                 trainer.pretrain()
                 self._finetune_and_evaluate(trainer)
@@ -149,8 +146,8 @@ class Workflow:
                 shutil.copytree(self.out, scratch, ignore=_NOT_COPIED, dirs_exist_ok=True)
             yield Path(scratch)
 
-    def _start(self, folder: Path, plan: Plan) -> Run:
-        run = Run.start(folder, plan.config, plan.corpus, plan.facts, self.overwrite)
+    def _start(self, folder: Path, plan: Plan, is_over: Callable[[Run], bool]) -> Run:
+        run = Run.start(folder, plan.config, plan.corpus, plan.facts, self.overwrite, is_over)
         self.console.print(*run.describe(), sep="\n")
         return run
 
@@ -158,10 +155,30 @@ class Workflow:
         if occupied:
             raise InputError(f"{self.out} holds {what}. Add --overwrite to replace it.")
 
+    def _branch(self, source: Run, folder: Path, config: Config) -> Run:
+        """Starts a run from a copy of another's pre-training."""
+        theirs = source.weights("pretrain")
+
+        def began_elsewhere(run: Run) -> bool:
+            return run.is_pretrained() and not filecmp.cmp(theirs, run.weights("pretrain"), False)
+
+        def is_over(run: Run) -> bool:
+            return run.is_finished() or began_elsewhere(run)
+
+        facts = {key: source.record[key] for key in ("summary", "split_moment", "notes")}
+        facts["pretrained_in"] = str(source.path)
+        run = Run.start(folder, config, source.corpus, facts, self.overwrite, is_over)
+        self._refuse_if(began_elsewhere(run), "a run from another pre-training")
+        if not run.is_pretrained():
+            with atomically(run.weights("pretrain")) as partial:
+                shutil.copyfile(theirs, partial)
+        return run
+
     def _reconfigure(self, run: Run, config: Config) -> Run:
-        if self.overwrite:
+        changes = differences(run.config.values(), config.values())
+        if self.overwrite and (changes or run.is_finished()):
             run.clear(keep_pretraining=True)
-        if changes := differences(run.config.values(), config.values()):
+        if changes:
             begun = run.weights("finetune").exists() or run.checkpoint("finetune").exists()
             self._refuse_if(begun, f"a fine-tuning with other settings ({changes})")
             pretraining = run.record.get("pretraining_config", run.record["config"])
@@ -218,14 +235,3 @@ def _is_chief() -> bool:
     task = cluster.get("task", {})
     first = "chief" if "chief" in cluster.get("cluster", {}) else "worker"
     return (task.get("type", first), task.get("index", 0)) == (first, 0)
-
-
-def _adopt_pretraining(source: Run, run: Run) -> None:
-    theirs, ours = source.weights("pretrain"), run.weights("pretrain")
-    if not ours.exists():
-        with atomically(ours) as partial:
-            shutil.copyfile(theirs, partial)
-    elif not filecmp.cmp(theirs, ours, shallow=False):
-        raise InputError(
-            f"{run.path} began from another pre-training. Add --overwrite to replace it."
-        )

@@ -13,10 +13,12 @@ _WHOLE = 1000  # Shares are integers, so that every epoch has exactly the same l
 
 
 class Batch(NamedTuple):
-    """Attributes:
-    histories: `[batch, length]` item numbers, oldest first, padded on the left with 0.
-    targets: `[batch, num_targets]` the next item and those after it, padded with 0.
-    users: `[batch]` user numbers from 1, or 0 for an unknown user.
+    """The examples of one step.
+
+    Attributes:
+        histories: `[batch, length]` item numbers, oldest first, padded on the left with 0.
+        targets: `[batch, num_targets]` the next item and those after it, padded with 0.
+        users: `[batch]` user numbers from 1, or 0 for an unknown user.
     """
 
     histories: Any

@@ -19,10 +19,12 @@ MAX_ITEMS = 5_000_000
 
 @dataclasses.dataclass(frozen=True)
 class Corpus:
-    """Attributes:
-    sequences: The events.
-    catalog: `title`, `category` and `code` (the category's number), indexed by item id. It may
-        list items that have no event yet.
+    """A log and its catalogue.
+
+    Attributes:
+        sequences: The events.
+        catalog: `title`, `category` and `code` (the category's number), indexed by item id. It may
+            list items that have no event yet.
     """
 
     sequences: Sequences

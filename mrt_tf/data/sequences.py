@@ -24,12 +24,14 @@ def spans(starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]
 
 @dataclasses.dataclass(frozen=True)
 class Sequences:
-    """Attributes:
-    items: Item numbers, from 1. User `u` has `items[offsets[u]:offsets[u + 1]]`, oldest first.
-    offsets: Where each user's events begin, then their total.
-    times: When each event happened, if the log said.
-    user_ids: The raw id of each user, counted from 0.
-    item_ids: The raw id of each item: item number `i` is `item_ids[i - 1]`.
+    """Events grouped by user.
+
+    Attributes:
+        items: Item numbers, from 1. User `u` has `items[offsets[u]:offsets[u + 1]]`, oldest first.
+        offsets: Where each user's events begin, then their total.
+        times: When each event happened, if the log said.
+        user_ids: The raw id of each user, counted from 0.
+        item_ids: The raw id of each item: item number `i` is `item_ids[i - 1]`.
     """
 
     items: np.ndarray

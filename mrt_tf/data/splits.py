@@ -21,10 +21,12 @@ class Part(enum.IntEnum):
 
 @dataclasses.dataclass(frozen=True)
 class Split:
-    """Attributes:
-    sequences: All events.
-    parts: The `Part` of each event.
-    known_items: Item numbers above this first occur after the split date.
+    """Events, each in one part.
+
+    Attributes:
+        sequences: All events.
+        parts: The `Part` of each event.
+        known_items: Item numbers above this first occur after the split date.
     """
 
     sequences: Sequences

@@ -15,7 +15,9 @@ from mrt_tf.layers.transformer import TransformerLayer
 
 
 class SequenceEncoder(keras.Layer):
-    """Args:
+    """A stack of transformer layers over a history.
+
+    Args:
         options: The sizes and dropout rates.
         style: "sasrec" normalises before each sublayer and once at the end; "bert" normalises
             the input and after each sublayer.

@@ -31,10 +31,12 @@ _INPUTS = {
 
 
 class Signatures:
-    """Args:
-    scorer: The model.
-    item_ids: The raw id of each item number from 1.
-    exclude_seen: What `serving_default` does with the history's own items.
+    """A model between two look-ups: raw ids to numbers, and back.
+
+    Args:
+        scorer: The model.
+        item_ids: The raw id of each item number from 1.
+        exclude_seen: What `serving_default` does with the history's own items.
     """
 
     def __init__(self, scorer: Scorer, item_ids: Sequence[str], exclude_seen: bool) -> None:

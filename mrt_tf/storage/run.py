@@ -7,7 +7,7 @@ import json
 import platform
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -54,11 +54,12 @@ def is_vacant(folder: Path) -> bool:
     )
 
 
-def _tensorflow_version() -> dict[str, str]:
-    """Read from the package's metadata, since TensorFlow has not been imported yet."""
-    names = ("tensorflow", "tensorflow-cpu")
+def _versions() -> dict[str, str]:
+    """Read from the packages' metadata, since TensorFlow has not been imported yet."""
+    names = ("tensorflow", "tensorflow-cpu", "keras", "numpy")
     found = (package for name in names for package in importlib.metadata.distributions(name=name))
-    return {package.name: package.version for package in found}
+    ours = {"mrt-tf": mrt_tf.__version__, "python": platform.python_version()}
+    return ours | {package.name: package.version for package in found}
 
 
 def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
@@ -83,28 +84,37 @@ class Run:
 
     @classmethod
     def start(
-        cls, path: Path, config: Config, corpus: Corpus, facts: dict[str, Any], overwrite: bool
+        cls,
+        path: Path,
+        config: Config,
+        corpus: Corpus,
+        facts: dict[str, Any],
+        overwrite: bool,
+        is_over: Callable[["Run"], bool],
     ) -> "Run":
-        """Creates a run, or returns the one at `path` if it has the same data and settings."""
-        fingerprint = corpus.fingerprint()
-        if is_vacant(path) or overwrite:
-            if not is_vacant(path):
-                cls(path).clear()
-            versions = {name: importlib.metadata.version(name) for name in ("keras", "numpy")}
-            versions |= _tensorflow_version()
-            versions |= {"mrt-tf": mrt_tf.__version__, "python": platform.python_version()}
+        """Creates a run, or returns the one at `path` if it has the same data and settings.
+
+        `overwrite` replaces a run that differs or `is_over`. One that was only interrupted goes
+        on, so that the same command resumes even when it has that flag.
+        """
+        fingerprint, old = corpus.fingerprint(), None if is_vacant(path) else cls(path)
+        if old:
+            changes = differences(old.config.values(), config.values())
+            if old.record["fingerprint"] != fingerprint:
+                changes = "the data has changed"
+            if overwrite and (changes or is_over(old)):
+                old.clear()
+                old = None
+            elif changes:
+                raise InputError(
+                    f"{path} holds another run ({changes}). "
+                    "Choose another --out, or replace it with --overwrite."
+                )
+        if not old:
             record = {"format_version": FORMAT_VERSION, "fingerprint": fingerprint}
-            record |= {"seed": config.seed, "versions": versions, "config": config.values()}
+            record |= {"seed": config.seed, "versions": _versions(), "config": config.values()}
             write_json(path / "config.json", record | facts)
         run = cls(path)
-        changes = differences(run.config.values(), config.values())
-        if run.record["fingerprint"] != fingerprint:
-            changes = "the data has changed"
-        if changes:
-            raise InputError(
-                f"{path} holds another run ({changes}). "
-                "Choose another --out, or replace it with --overwrite."
-            )
         if not run.corpus_folder().exists():
             run.save_corpus(corpus)
         return run
@@ -112,6 +122,12 @@ class Run:
     def amend(self, **entries: Any) -> "Run":
         write_json(self.path / "config.json", self.record | entries)
         return Run(self.path)
+
+    def is_pretrained(self) -> bool:
+        return self.weights("pretrain").exists()
+
+    def is_measured(self) -> bool:
+        return (self.path / "metrics.json").exists()
 
     def is_finished(self) -> bool:
         """`updates` is recorded last of all, and stays if old exports are deleted."""

@@ -119,3 +119,13 @@ def test_recommend_takes_lists_or_files_and_names_unknown_ids(mrt, folder):
 def test_recommend_for_a_log_prints_csv(mrt):
     lines = mrt("recommend --model=run --data=log.csv --k=2")[1].splitlines()
     assert (lines[0], len(lines)) == ("user,rank,item,score", 61)
+
+
+def test_finetuning_again_with_other_settings_keeps_the_pretraining(mrt, folder):
+    assert mrt("pretrain --data=log.csv --out=again --architecture=pop")[0] == 0
+    assert mrt("finetune --out=again")[0] == 0
+    pretrained = (folder / "again/weights/pretrain.npz").stat().st_mtime_ns
+    assert "other settings" in mrt("finetune --out=again --seed=1")[2]
+    assert mrt("finetune --out=again --seed=1 --overwrite")[0] == 0
+    assert json.loads((folder / "again/metrics.json").read_text())["protocol"]["seed"] == 1
+    assert (folder / "again/weights/pretrain.npz").stat().st_mtime_ns == pretrained

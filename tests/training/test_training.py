@@ -103,7 +103,10 @@ def test_a_full_disk_loses_one_epoch(unbroken, tmp_path, monkeypatch):
         measure(tmp_path)
     assert [path.name for path in (tmp_path / "checkpoints").iterdir()] == ["finetune.npz"]
     assert len(read_notes(Run(tmp_path).checkpoint("finetune"))["curve"]) == 2
-    assert_same_training(measure(tmp_path), unbroken)
+    pretrained = Run(tmp_path).weights("pretrain").stat().st_mtime_ns
+    workflow(tmp_path, overwrite=True).measure(Plan.read(log_of(HISTORIES), OPTIONS))
+    assert Run(tmp_path).weights("pretrain").stat().st_mtime_ns == pretrained
+    assert_same_training(Run(tmp_path), unbroken)
 
 
 def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_good_weights(tmp_path, monkeypatch):
