@@ -23,8 +23,8 @@ HISTORIES = np.array([[0, 0, 0, 3, 4], [7, 8, 9, 10, 11], [0, 0, 0, 0, 20]], np.
 
 def fresh_model(name, **options):
     config = defaults.check(
-        {"architecture": name, "hidden_size": 16, "num_layers": 1, "max_length": 6}
-        | {"batch_size": 64, "learning_rate": 0.02, "dropout": 0.0, "attention_dropout": 0.0}
+        {"architecture": name, "hidden_size": 32, "num_layers": 1, "max_length": 6}
+        | {"batch_size": 64, "learning_rate": 0.007, "dropout": 0.0, "attention_dropout": 0.0}
         | options
     )
     with seeded("contract"):
