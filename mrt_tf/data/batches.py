@@ -65,6 +65,8 @@ class Batches:
             replayed = REPLAY_RATIO * _WHOLE * new.sum() // max(1, (~new).sum())
             self._shares[~new] = np.clip(replayed, 1, _WHOLE)
         examples = int(self._shares.sum() // _WHOLE)
+        #: The share of all examples that one epoch visits.
+        self.share = examples / len(self._events)
         rows = max(1, round(batch_size * len(self._events) / np.count_nonzero(before)))
         self.batch_size = -(-min(rows, examples) // parts) * parts
         self.steps = -(-examples // self.batch_size)

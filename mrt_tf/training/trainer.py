@@ -115,7 +115,9 @@ class Trainer:
             stage = Stage(
                 name, run, model, objective, batches, epochs, validate, self.devices, self.console
             )
-            weights, curve = stage.train(effort * config.learning_rate)
+            # At the full rate, a pass over a small part of the data would undo more than it adds.
+            caution = math.sqrt(min(1, 2 * batches.share))
+            weights, curve = stage.train(effort * caution * config.learning_rate)
         write_arrays(run.weights(name), {"sizes": sizes, "curve": curve}, weights=weights)
         remove(run.checkpoint(name))
 

@@ -82,6 +82,7 @@ def test_continued_training_takes_every_new_event_and_three_old_for_each():
     batches = Batches(sequences, 10, 50, fresh=sequences.after() == 0)
     targets = np.concatenate([b.targets[:, 0] for b in batches.epoch(np.random.default_rng(0))])
     assert (len(targets), np.sum(targets == 13)) == (80, 20)
+    assert batches.share == pytest.approx(80 / 240, abs=0.005)
 
 
 @pytest.mark.parametrize("repeats_the_old_log", [True, False])
