@@ -2,6 +2,7 @@ PYTHON ?= python3
 RECIPE ?= default
 BIN := .venv/bin
 READY := .venv/.ready
+RECIPE_FLAGS = experiments/flags/$(RECIPE).flags experiments/flags/$(RECIPE)/$(DATASET).flags
 DEMO := runs/synthetic-shop
 
 pretrain: DATASET ?= toys
@@ -25,7 +26,7 @@ pretrain: $(READY)
 		{ echo "Unknown RECIPE '$(RECIPE)'. Choose default or paper." >&2; exit 2; }
 	@test "$(DATASET)" = demo || $(BIN)/python -m data_prep --dataset="$(DATASET)"
 	$(BIN)/mrt pretrain --flagfile=experiments/flags/$(DATASET).flags \
-		--flagfile=experiments/flags/$(RECIPE).flags --out=runs/$(DATASET) $(FLAGS)
+		$(addprefix --flagfile=,$(wildcard $(RECIPE_FLAGS))) --out=runs/$(DATASET) $(FLAGS)
 	@mkdir -p runs && echo "$(DATASET)" > runs/.latest
 
 finetune: $(READY)

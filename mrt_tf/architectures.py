@@ -27,19 +27,24 @@ _SEQUENTIAL = {
     "num_targets": 1,
     "attention_dropout": 0.2,
 }
-_CLOZE = {**_SEQUENTIAL, "finetune_epochs": 40, "dropout": 0.2, "feed_forward_ratio": 2}
+_CLOZE = {**_SEQUENTIAL, "dropout": 0.2, "feed_forward_ratio": 2}
 _LOCAL = {"num_heads": 4, "local_heads": 3}
 _COUNTING = {"pretrain_epochs": 0, "finetune_epochs": 0}
 
 ARCHITECTURES = {
-    "mrtransformer": Architecture("mrtransformer:MrTransformer"),
+    "mrtransformer": Architecture(
+        "mrtransformer:MrTransformer",
+        {"hidden_size": 128, "num_layers": 1, "loss_damping": 0.2, "transition_memory": True},
+    ),
     "pop": Architecture("baselines.pop:Popularity", _COUNTING),
     "itemknn": Architecture("baselines.itemknn:ItemKNN", _COUNTING),
     "bprmf": Architecture(
         "baselines.bprmf:BPRMF",
         {**_SEQUENTIAL, "hidden_size": 80, "learning_rate": 1e-2},
     ),
-    "sasrec": Architecture("baselines.sasrec:SASRec", _SEQUENTIAL),
+    "sasrec": Architecture(
+        "baselines.sasrec:SASRec", {**_SEQUENTIAL, "weight_decay": 0.5, "loss_damping": 0.15}
+    ),
     "ssept": Architecture("baselines.ssept:SSEPT", {**_SEQUENTIAL, "hidden_size": 100}),
     "fissa": Architecture("baselines.fissa:FISSA", {**_SEQUENTIAL, "num_layers": 1}),
     "bert4rec": Architecture("baselines.bert4rec:BERT4Rec", _CLOZE),

@@ -134,6 +134,9 @@ class NetworkOptions(Options):
         "Eq. 7 as a scaled cosine, or as written: a dot product and an item bias.",
         choices=("cosine", "dot"),
     )
+    transition_memory: bool = option(
+        False, "Add counts of which item followed which to the scores."
+    )
     use_categories: bool = option(False, "Let MrTransformer use the catalogue's categories.")
     fuse_intents: bool = option(True, "CaFe (1): add the intent encoder's output to the item's.")
     intent_loss: bool = option(True, "CaFe (2): train the intent encoder on the next intent.")
@@ -165,6 +168,9 @@ class ModelOptions(NetworkOptions):
     )
     num_negatives: int = option(
         0, "Random items in a sampled softmax; 0 uses the whole catalogue.", low=0, high=65536
+    )
+    loss_damping: float = option(
+        0.0, "Weigh each target by its probability to this power; 0 is Eq. 8.", low=0, high=1
     )
     ignore_seen: bool = option(False, "Leave a history's own items out of its softmax.")
     item_loss: str = option(

@@ -15,6 +15,8 @@ from mrt_tf.errors import InputError
 MAX_REPEAT_SHARE = 0.2
 SAMPLED_SOFTMAX_FROM = 3_000
 ROW_UPDATES_FROM = 100_000
+# Fewer items gain nothing from wide vectors; for more, they cost too much memory and latency.
+WIDE_FOR_ITEMS = range(3_000, 100_000)
 # A log is dense when the average training history holds this share of the catalogue.
 DENSE_FROM = 0.01
 MIN_STEPS_PER_EPOCH = 64
@@ -49,13 +51,15 @@ def _from_data(config: Config, corpus: Corpus, training: Sequences) -> dict[str,
     batch_size = min(config.batch_size, max(32, examples // MIN_STEPS_PER_EPOCH))
     epoch_share = np.clip(FULL_EPOCHS_UP_TO / examples, 0.25, 1)
     decay_share = min(1, FULL_DECAY_UP_TO_STEPS * batch_size / examples)
+    wide = training.num_items in WIDE_FOR_ITEMS
     return {
         "exclude_seen": training.repeat_share() <= MAX_REPEAT_SHARE,
         "num_negatives": 512 if training.num_items >= SAMPLED_SOFTMAX_FROM else 0,
         "row_updates": training.num_items >= ROW_UPDATES_FROM,
+        "hidden_size": config.hidden_size if wide else min(config.hidden_size, 64),
         "batch_size": batch_size,
         "pretrain_epochs": math.ceil(config.pretrain_epochs * epoch_share),
-        "finetune_epochs": math.ceil(config.finetune_epochs * epoch_share),
+        "finetune_epochs": math.ceil(config.finetune_epochs * epoch_share * _stretch(training)),
         "weight_decay": round(config.weight_decay * decay_share, 4),
         "dropout": min(config.dropout, 0.3) if _is_dense(training) else config.dropout,
         # What production would have had on that date includes the newest events before it.
@@ -65,7 +69,7 @@ def _from_data(config: Config, corpus: Corpus, training: Sequences) -> dict[str,
 
 def _from_options(config: Config, training: Sequences) -> dict[str, Any]:
     rules: dict[str, Any] = {
-        "refit_epochs": max(1, int(0.75 * config.finetune_epochs)),
+        "refit_epochs": max(1, int(0.75 * config.finetune_epochs / _stretch(training))),
         "ignore_seen": config.exclude_seen and _is_dense(training),
     }
     if config.num_preferences == 1 and config.joint_weight:
@@ -76,6 +80,11 @@ def _from_options(config: Config, training: Sequences) -> dict[str, Any]:
 
 def _is_dense(training: Sequences) -> bool:
     return bool(training.before().mean() >= DENSE_FROM * training.num_items)
+
+
+def _stretch(training: Sequences) -> int:
+    """A dense log is slower to overfit, so it repays more epochs."""
+    return 2 if _is_dense(training) else 1
 
 
 def explain_choices(config: Config, corpus: Corpus, training: Sequences) -> list[str]:

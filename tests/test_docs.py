@@ -9,7 +9,7 @@ import pandas as pd
 import mrt_tf
 from experiments import flag_reference
 from experiments.reproduce import tables
-from experiments.reproduce.variants import VARIANTS
+from experiments.reproduce.variants import TABLES, variants
 from mrt_tf import architectures, defaults
 from tests.helpers import log_of, ring_histories
 
@@ -50,13 +50,11 @@ def test_generated_tables_are_current():
             assert f"<!-- {name} -->\n{section}\n" in text_of(f"docs/{page}.md")
 
 
-def test_every_experiment_has_valid_options():
-    configs = {name: defaults.check(options) for name, options in VARIANTS.items()}
-    assert configs["paper"].learning_rate == 1e-4
-    last_step = (
-        configs["plus-editing-weights"].values().items() - configs["default"].values().items()
-    )
-    assert last_step == {("separation", "product")}
+def test_the_ablation_leads_from_the_papers_recipe_to_the_default():
+    configs = {name: defaults.check(options) for name, options in variants("toys").items()}
+    assert (configs["paper"].learning_rate, configs["paper"].num_preferences) == (1e-4, 11)
+    default, last_step = (configs[name].values().items() for name in TABLES["recipe"][:2])
+    assert last_step - default == {("transition_memory", False), ("refit_on_validation", False)}
 
 
 def test_links_lead_somewhere():

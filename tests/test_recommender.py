@@ -30,6 +30,7 @@ def model():
         "refit_epochs": 8,
         "learning_rate": 0.02,
         "dropout": 0.1,
+        "transition_memory": False,  # It would know the answers without any training.
     }
     recommender = mrt_tf.Recommender(
         verbose=False, catalog=CATALOG, refit_on_validation=True, **options

@@ -13,6 +13,7 @@ from data_prep import DATASETS, prepare
 from experiments.bench.logs import scaled_log, synthetic_log
 from experiments.bench.measure import Measured, measure, mrt, probe
 from experiments.documents import FLAGS, ROOT
+from experiments.reproduce.variants import flag_file
 from mrt_tf.data.splits import Part
 from mrt_tf.storage.run import Run
 
@@ -26,7 +27,8 @@ RECIPES = {
     "fast": [f"--flagfile={FLAGS / 'fast.flags'}"],
     "default": ["--pretrain_epochs=1", "--finetune_epochs=1", "--refit_epochs=1"],
 }
-ONE_EPOCH = ["--pretrain_epochs=0", "--finetune_epochs=1", "--num_layers=1"]
+ONE_EPOCH = ["--pretrain_epochs=0", "--finetune_epochs=1", "--hidden_size=64"]
+RECBOLE_SHAPE = {"hidden_size": 64, "num_layers": 2}
 
 
 def log_of(dataset: str) -> Path:
@@ -70,21 +72,21 @@ def time_to_accuracy(scratch: Path) -> Figures:
 
 
 def steps(scratch: Path) -> Figures:
-    toys = log_of("toys")
+    def rate(stage: str, **options: Any) -> float:
+        return step_rate(log_of("toys"), stage, **RECBOLE_SHAPE, **options)["rate"]
+
     figures = {"recbole": peer("run_recbole.py", scratch).answer["examples_per_second"]}
     for count in (1, 3):
-        figures[f"K={count}"] = step_rate(toys, "finetune", num_preferences=count)["rate"]
-        wide = step_rate(toys, "finetune", num_preferences=count, feed_forward_ratio=4)
-        figures[f"K={count} wide"] = wide["rate"]
+        figures[f"K={count}"] = rate("finetune", num_preferences=count)
+        figures[f"K={count} wide"] = rate("finetune", num_preferences=count, feed_forward_ratio=4)
     for stage in ("pretrain", "plain-pretrain", "finetune", "plain-finetune"):
-        figures[stage] = step_rate(toys, stage, num_preferences=11)["rate"]
+        figures[stage] = rate(stage, num_preferences=11)
     return figures
 
 
 def memory(scratch: Path) -> Figures:
-    paper_k = {"toys": 11, "sports": 9, "yelp": 1, "beauty": 3, "ml-100k": 3}
     return {
-        name: step_rate(log_of(name), "pretrain", num_preferences=paper_k[name])["peak_gb"]
+        name: step_rate(log_of(name), "pretrain", **flag_file(f"paper/{name}"))["peak_gb"]
         for name in DATASETS
     }
 
@@ -107,14 +109,14 @@ def million(scratch: Path) -> Figures:
     return job.cost() | {
         "items": run.corpus.sequences.num_items,
         "rate": examples / run.curves()["finetune"][-1]["seconds"],
-        "toys_rate": step_rate(log_of("toys"), "finetune")["rate"],
+        "toys_rate": step_rate(log_of("toys"), "finetune", hidden_size=64)["rate"],
         "metrics": json.loads((run.path / "metrics.json").read_bytes())["test"]["sampled"],
         "latency": probe("latency", run.export(1), log).answer,
     }
 
 
 def scaling(scratch: Path) -> Figures:
-    """Every command after one epoch of a one-layer model, at two sizes."""
+    """Every command after one epoch at width 64, at two sizes."""
     figures = {}
     for dataset, length in (("toys", 50), ("ml-100k", 50), ("ml-100k", 200)):
         for copies in (1, 10):

@@ -8,13 +8,13 @@ import numpy as np
 
 from data_prep import prepare
 from experiments.documents import RESULTS, ROOT
-from experiments.reproduce.variants import VARIANTS, flag_file, needs_categories
+from experiments.reproduce.variants import needs_categories, variants
 from mrt_tf.console import make_console
 from mrt_tf.data.splits import Part
-from mrt_tf.evaluation.metrics import gains, paired_p_value
+from mrt_tf.evaluation.metrics import gains
 from mrt_tf.plan import Plan
 from mrt_tf.runtime import start_tensorflow
-from mrt_tf.storage.atomic import write_json
+from mrt_tf.storage.atomic import atomically, write_json
 from mrt_tf.storage.run import Run
 from mrt_tf.workflows import Workflow
 
@@ -26,18 +26,16 @@ def result_path(dataset: str, variant: str, seed: int) -> Path:
     return RESULTS / "accuracy" / dataset / f"{variant}.seed{seed}.json"
 
 
-def run_folder(dataset: str, variant: str, seed: int) -> Path:
-    return ROOT / "runs" / "reproduce" / dataset / f"{variant}.seed{seed}"
-
-
 def run_job(dataset: str, variant: str, seed: int) -> None:
     folder = prepare(dataset, ROOT / "data")
-    given = {**flag_file(dataset), **VARIANTS[variant], "seed": seed}
-    if needs_categories(variant):
+    given = variants(dataset)[variant] | {"seed": seed}
+    if needs_categories(given):
         given["catalog"] = str(folder / "catalog.csv")
-    out = run_folder(dataset, variant, seed)
-    Workflow(out, make_console()).measure(Plan.read(folder / "events.csv", given))
-    run, reference = Run(out), run_folder(dataset, "default", seed)
+    path = result_path(dataset, variant, seed)
+    out = ROOT / "runs" / "reproduce" / dataset / path.stem
+    # An interrupted run resumes; one left from other settings is replaced.
+    Workflow(out, make_console(), overwrite=True).measure(Plan.read(folder / "events.csv", given))
+    run = Run(out)
     metrics, ranks = json.loads((out / "metrics.json").read_bytes()), run.ranks("test")
     counts = run.split.through(Part.TRAIN).counts()[ranks["targets"]]
     result = {
@@ -52,12 +50,12 @@ def run_job(dataset: str, variant: str, seed: int) -> None:
         "by_length": _grouped(ranks, ranks["lengths"], LENGTH_EDGES),
         "by_frequency": _grouped(ranks, counts, FREQUENCY_EDGES),
     }
-    if variant != "default" and (reference / "metrics.json").exists():
-        pair = (gains(r["full"], "ndcg@10") for r in (ranks, Run(reference).ranks("test")))
-        result["p_value"] = paired_p_value(next(pair), next(pair), ranks["users"])
     if run.config.architecture == "mrtransformer" and run.config.num_preferences > 1:
         result["preference_cosine"] = _preference_cosine(run)
-    write_json(result_path(dataset, variant, seed), result)
+    # Each user's rank, for paired tests. Past 10 it makes no difference to NDCG@10.
+    with atomically(path.with_suffix(".npz")) as partial:
+        np.savez_compressed(partial, ranks=np.minimum(ranks["full"], 11).astype(np.uint8))
+    write_json(path, result)
 
 
 def _grouped(ranks: dict[str, np.ndarray], values: np.ndarray, edges: tuple[int, ...]) -> Any:

@@ -1,94 +1,105 @@
-"""The committed result files as Markdown."""
+"""The results as Markdown tables and SVG charts."""
 
-import json
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
 from data_prep import DATASETS
-from experiments.documents import RESULTS, table
+from experiments.documents import table
 from experiments.paper import BASELINE_NDCG, NDCG
 from experiments.reproduce.jobs import FREQUENCY_EDGES, LENGTH_EDGES
+from experiments.reproduce.results import Result
 from experiments.reproduce.variants import TABLES, WITH_CATEGORIES
+from mrt_tf.evaluation.charts import comparison_chart
+from mrt_tf.evaluation.metrics import margin
 
-Results = list[dict[str, Any]]
+#: A row's cells by column, given its run and the first run of its table.
+Cells = Callable[[Result, Result], dict[str, str]]
 
 _FIGURES = [
     ("valid", "full"),
-    *((s, k) for s in ("test", "test_refit") for k in ("full", "sampled")),
+    *((split, kind) for split in ("test", "test_refit") for kind in ("full", "sampled")),
 ]
+_CHARTED = ("baselines", "preferences", "recipe", "cafe")
+_MIN_BARS = 4
+_NOTHING = "–"
 
 
-def _load(dataset: str, variant: str) -> Results:
-    paths = sorted((RESULTS / "accuracy" / dataset).glob(f"{variant}.seed*.json"))
-    return [json.loads(path.read_bytes()) for path in paths]
+def _mean(values: Sequence[float], form: str = ".4f") -> str:
+    return format(np.mean(values), form) if values else _NOTHING
 
 
-def _mean(results: Results, *keys: str, form: str = ".4f") -> str:
-    values: list[Any] = results
-    for key in keys:
-        values = [value[key] for value in values if key in value]
-    return format(np.mean(values), form) if values else "–"
+def _scores(run: Result, first: Result) -> dict[str, str]:
+    cells = {
+        f"`{split}` {kind}": _mean(run.values("metrics", split, kind, "ndcg@10"))
+        for split, kind in _FIGURES
+    }
+    papers = BASELINE_NDCG[run.dataset] | dict.fromkeys(("default", "paper"), NDCG[run.dataset])
+    change = spread = _NOTHING
+    if first and run is not first:
+        gain, p_value = run.against(first)
+        change = f"{gain:+.1%} (p {'< 0.001' if p_value < 0.001 else f'{p_value:.3f}'})"
+        change += " \\*" * (p_value < 0.05)
+    if len(run) > 1:
+        spread = f"{np.std(run.values('metrics', 'test', 'full', 'ndcg@10'), ddof=1):.4f}"
+    return cells | {
+        "Paper, sampled": f"{papers[run.variant]:.4f}" if run.variant in papers else _NOTHING,
+        "Change": change,
+        "Cosine": _mean(run.values("preference_cosine"), ".2f"),
+        "Seeds": str(len(run)),
+        "Spread": spread,
+        "Seconds": _mean(run.values("seconds"), ".0f"),
+    }
 
 
-def _scores(dataset: str, variant: str, results: Results) -> list[str]:
-    paper = (
-        NDCG[dataset] if variant in ("default", "paper") else BASELINE_NDCG[dataset].get(variant)
-    )
-    p_values = [result["p_value"] for result in results if "p_value" in result]
-    return [
-        *(_mean(results, "metrics", split, kind, "ndcg@10") for split, kind in _FIGURES),
-        f"{paper:.4f}" if paper else "–",
-        f"{max(p_values):.2g}{' *' * (max(p_values) < 0.05)}" if p_values else "–",
-        _mean(results, "preference_cosine", form=".2f"),
-        str(len(results)),
-        _mean(results, "seconds", form=".0f"),
-    ]
+def _by_group(key: str, edges: Sequence[int]) -> Cells:
+    return lambda run, _: {f"from {edge}": _mean(run.values(key, str(edge))) for edge in edges}
 
 
-def _section(
-    variants: Sequence[str],
-    header: Sequence[str],
-    cells: Callable[[str, str, Results], list[str]],
-    datasets: Iterable[str] = DATASETS,
-) -> str:
+def _section(variants: Sequence[str], cells: Cells, datasets: Iterable[str]) -> str:
     rows, missing = [], []
     for dataset in datasets:
-        found = {variant: _load(dataset, variant) for variant in variants}
-        rows += [[dataset, name, *cells(dataset, name, r)] for name, r in found.items() if r]
-        absent = [name for name, results in found.items() if not results]
-        if absent:
-            missing.append(
-                f"{dataset} ({'all' if len(absent) == len(found) else ', '.join(absent)})"
-            )
-    parts = [table(["Data", "Run", *header], rows)] if rows else []
-    return "\n\n".join([*parts, f"Not run: {'; '.join(missing)}."] if missing else parts)
+        runs = [Result(dataset, variant) for variant in variants]
+        rows += [{"Data": dataset, "Run": run.variant} | cells(run, runs[0]) for run in runs if run]
+        if absent := [run.variant for run in runs if not run]:
+            missing.append(f"{dataset} ({', '.join(absent) if any(runs) else 'all'})")
+    parts = [f"Not run: {'; '.join(missing)}."] if missing else []
+    if rows:
+        header = [column for column in rows[0] if any(row[column] != _NOTHING for row in rows)]
+        parts.insert(0, table(header, ([row[column] for column in header] for row in rows)))
+    return "\n\n".join(parts)
 
 
-def _groups(variants: Sequence[str], key: str, edges: Sequence[int], **kwargs: Any) -> str:
-    return _section(
-        variants,
-        [f"from {edge}" for edge in edges],
-        lambda dataset, variant, results: [_mean(results, key, str(edge)) for edge in edges],
-        **kwargs,
-    )
+def _charted(name: str) -> Iterator[tuple[str, list[Result]]]:
+    """Yields the file name and the runs of each chart under a table."""
+    for dataset in DATASETS if name in _CHARTED else ():
+        runs = [run for variant in TABLES[name] if (run := Result(dataset, variant))]
+        if len(runs) >= _MIN_BARS:
+            yield f"charts/{name}-{dataset}.svg", runs
+
+
+def _chart(runs: Sequence[Result]) -> str:
+    bars = []
+    for run in runs:
+        values, seconds = run.user_gains(), float(np.mean(run.values("seconds")))
+        bars.append((run.variant, values.mean(), margin(values, np.arange(len(values))), seconds))
+    return comparison_chart(bars, f"{runs[0].dataset}: full test NDCG@10")
+
+
+def charts() -> dict[str, str]:
+    return {path: _chart(runs) for name in TABLES for path, runs in _charted(name)}
 
 
 def sections() -> dict[str, str]:
-    header = [f"`{split}` {kind}" for split, kind in _FIGURES]
-    header += ["Paper, sampled", "p", "Cosine", "Seeds", "Seconds"]
-    found = {
-        name: _section(
-            variants,
-            header,
-            _scores,
-            WITH_CATEGORIES if name in ("cafe", "categories") else DATASETS,
-        )
-        for name, variants in TABLES.items()
-    }
-    rare = ["ids-only", "categories", "bert4rec", "cafe"]
+    found = {}
+    for name, variants in TABLES.items():
+        datasets = WITH_CATEGORIES if name in ("cafe", "categories") else DATASETS
+        images = (f"![The table's runs on {r[0].dataset}]({path})" for path, r in _charted(name))
+        found[name] = "\n\n".join([_section(variants, _scores, datasets), *images])
+    by_length = _by_group("by_length", LENGTH_EDGES)
+    by_frequency = _by_group("by_frequency", FREQUENCY_EDGES)
+    rare = ["ids-only", "categories", "sasrec", "cafe"]
     return found | {
-        "by-length": _groups(["default", "no-editing"], "by_length", LENGTH_EDGES),
-        "by-frequency": _groups(rare, "by_frequency", FREQUENCY_EDGES, datasets=WITH_CATEGORIES),
+        "by-length": _section(["no-editing", "default"], by_length, DATASETS),
+        "by-frequency": _section(rare, by_frequency, WITH_CATEGORIES),
     }

@@ -1,6 +1,7 @@
 """Every run that a table needs: a name, and the options that set it apart."""
 
 import dataclasses
+import functools
 from typing import Any
 
 from experiments.documents import FLAGS
@@ -12,8 +13,8 @@ Options = dict[str, Any]
 
 WITH_CATEGORIES = ("toys", "sports", "yelp")
 BASELINES = ("pop", "bprmf", "itemknn", "sasrec", "ssept", "fissa", "bert4rec", "s3rec", "cl4srec")
-CAFE_MODELS = ("locker", "nova", "fdsa", "bertf", "lockerf", "cafe")
-PREFERENCE_COUNTS = (1, 3, 5, 7, 9, 11, 15, 20)
+CAFE_BASELINES = ("locker", "nova", "fdsa", "bertf", "lockerf")
+PREFERENCE_COUNTS = {f"k-{count}": count for count in (1, 5, 7, 9, 11, 15, 20)}
 
 
 def flag_file(name: str) -> Options:
@@ -23,28 +24,36 @@ def flag_file(name: str) -> Options:
     return {key: value for key, value in given.items() if key in Config.names()}
 
 
-def _ladder() -> dict[str, Options]:
-    """From the paper's recipe to the default: each step drops some flags of the one before."""
-    steps = {
-        "optimiser": [name for name in TrainingOptions.names() if name != "cooccurrence_init"],
-        "newest-item": ["newest_in_tokens"],
-        "cosine": ["decoder"],
-        "identity-values": ["identity_values"],
-        "later-targets": ["num_targets"],
-        "sampled-softmax": ["num_negatives", "ignore_seen", "dropout"],
-        "cooccurrence": ["cooccurrence_init"],
-        "coverage-weight": ["coverage_weight"],
-        "editing-weights": ["prediction_weight", "regularization_weight", "joint_weight"],
-    }
-    options = flag_file("paper")
+#: From the paper's recipe to the default: each step drops these flags of the one before.
+_STEPS = {
+    "plus-optimiser": [name for name in TrainingOptions.names() if name != "cooccurrence_init"],
+    "plus-three-preferences": ["num_preferences"],
+    "plus-sampled-softmax": ["num_negatives"],
+    "plus-newest-item": ["newest_in_tokens"],
+    "plus-cosine": ["decoder"],
+    "plus-identity-values": ["identity_values"],
+    "plus-later-targets": ["num_targets"],
+    "plus-dense-log-rules": ["ignore_seen", "dropout"],
+    "plus-cooccurrence": ["cooccurrence_init"],
+    "plus-coverage-weight": ["coverage_weight"],
+    "plus-editing-weights": ["prediction_weight", "regularization_weight", "joint_weight"],
+    "plus-gate": ["separation"],
+    "plus-one-layer": ["num_layers"],
+    "plus-width": ["hidden_size"],
+    "plus-damping": ["loss_damping"],
+}
+
+
+def _ladder(dataset: str) -> dict[str, Options]:
+    options = flag_file("paper") | flag_file(f"paper/{dataset}")
     ladder = {"paper": options}
-    for step, names in steps.items():
+    for step, names in _STEPS.items():
         options = {key: value for key, value in options.items() if key not in names}
-        ladder[f"plus-{step}"] = options
+        ladder[step] = options | _NO_REFIT
     return ladder
 
 
-LADDER = _ladder()
+_NO_REFIT = {"refit_on_validation": False}
 _CAFE_OFF = {"architecture": "cafe", "local_heads": 0, "joint_inference": False}
 CAFE_ABLATION = {
     "cafe-none": {**_CAFE_OFF, "intent_loss": False, "fuse_intents": False},
@@ -54,40 +63,64 @@ CAFE_ABLATION = {
     "cafe-1-2-4": {"architecture": "cafe", "local_heads": 0},
 }
 
-_ONE_STAGE = {"num_preferences": 3, "pretrain_epochs": 0, "refit_on_validation": False}
-
-VARIANTS: dict[str, Options] = {
-    "default": {},
-    **{name: {"architecture": name} for name in ARCHITECTURES if name != "mrtransformer"},
-    # An epoch of editing costs as much as two and a half without it.
-    "no-editing": {"pretrain_epochs": 0, "finetune_epochs": 13, "refit_epochs": 6},
-    "editing-alone": {"joint_weight": 0, "finetune_epochs": 0, "refit_on_validation": False},
-    "no-coverage": {"coverage_weight": 0},
-    "paper-pretraining": {**LADDER["paper"], "finetune_epochs": 0, "refit_on_validation": False},
-    "ids-only": _ONE_STAGE,
-    "categories": {**_ONE_STAGE, "use_categories": True},
-    "full-softmax": {**_ONE_STAGE, "num_negatives": 0},
-    "large-catalogue": {**_ONE_STAGE, "row_updates": True},
-    **{f"k-{count}": {"num_preferences": count} for count in PREFERENCE_COUNTS},
-    **LADDER,
-    **CAFE_ABLATION,
+_NO_FINETUNING = {"finetune_epochs": 0, **_NO_REFIT}
+# These studies are about the item table, so nothing else may make up for it.
+_SMALL_NETWORK = {
+    "hidden_size": 64,
+    "num_layers": 2,
+    "loss_damping": 0,
+    "transition_memory": False,
+    "pretrain_epochs": 0,
+    **_NO_REFIT,
 }
 
-#: The variants that each table shows.
+
+@functools.cache
+def variants(dataset: str) -> dict[str, Options]:
+    """Every run's options on a dataset, by the run's name."""
+    ladder = _ladder(dataset)
+    # The default's time in plain epochs, of which an epoch of editing costs two and a half.
+    epochs = 21 if dataset == "ml-100k" else 13
+    changes: dict[str, Options] = {
+        "default": {},
+        **{name: {"architecture": name} for name in ARCHITECTURES if name != "mrtransformer"},
+        "sasrec-memory": {"architecture": "sasrec", "transition_memory": True},
+        "no-editing": {"pretrain_epochs": 0, "finetune_epochs": epochs, **_NO_REFIT},
+        "editing-throughout": {"pretrain_epochs": round(epochs / 2.5), **_NO_FINETUNING},
+        "editing-alone": {
+            "joint_weight": 0,
+            "cooccurrence_init": False,
+            "transition_memory": False,
+            **_NO_FINETUNING,
+        },
+        "paper-pretraining": ladder["paper"] | _NO_FINETUNING,
+        "no-coverage": {"coverage_weight": 0, **_NO_REFIT},
+        "ids-only": _SMALL_NETWORK,
+        "categories": {**_SMALL_NETWORK, "use_categories": True},
+        "full-softmax": {**_SMALL_NETWORK, "num_negatives": 0},
+        "large-catalogue": {**_SMALL_NETWORK, "row_updates": True},
+        **{name: {"num_preferences": k, **_NO_REFIT} for name, k in PREFERENCE_COUNTS.items()},
+        **ladder,
+        **CAFE_ABLATION,
+    }
+    return {name: flag_file(dataset) | options for name, options in changes.items()}
+
+
+#: The runs that each table shows. The others are tested against the first.
 TABLES = {
     "accuracy": ["default"],
-    "baselines": ["default", *BASELINES],
-    "editing": ["default", "no-editing", "editing-alone", "paper-pretraining"],
+    "baselines": ["default", *BASELINES, "sasrec-memory"],
+    "editing": ["no-editing", "default", "editing-throughout"],
+    "pretraining": ["pop", "editing-alone", "paper-pretraining"],
     "coverage": ["default", "no-coverage"],
-    "preferences": [f"k-{count}" for count in PREFERENCE_COUNTS],
-    "recipe": [*LADDER, "default"],
-    "cafe": ["sasrec", "bert4rec", "ssept", *CAFE_MODELS, *CAFE_ABLATION],
+    "preferences": ["default", *PREFERENCE_COUNTS],
+    "recipe": ["default", *reversed(_STEPS), "paper"],
+    "cafe": ["cafe", *CAFE_ABLATION, "sasrec", "bert4rec", "ssept", *CAFE_BASELINES],
     "categories": ["ids-only", "categories"],
     "large-catalogue": ["full-softmax", "large-catalogue"],
 }
 
 
-def needs_categories(variant: str) -> bool:
-    options = VARIANTS[variant]
-    architecture = ARCHITECTURES[options.get("architecture", "mrtransformer")]
+def needs_categories(options: Options) -> bool:
+    architecture = ARCHITECTURES[options.get("architecture", Config.architecture)]
     return architecture.needs_categories or options.get("use_categories", False)

@@ -7,7 +7,8 @@ from typing import Any
 
 from absl import flags
 
-from mrt_tf.config import MAX_K, Options, allowed_values, option, value_type
+from mrt_tf.architectures import ARCHITECTURES
+from mrt_tf.config import MAX_K, Config, Options, allowed_values, option, value_type
 from mrt_tf.errors import InputError
 
 _DEFINE: dict[type, Any] = {
@@ -56,7 +57,8 @@ def parse_flags(fields: Iterable[dataclasses.Field], arguments: Sequence[str]) -
 
 def describe_flag(field: dataclasses.Field) -> tuple[str, str]:
     """Returns how a flag is written, with its default, and what it does."""
-    default = ",".join(field.default) if isinstance(field.default, tuple) else field.default
+    default = ARCHITECTURES[Config.architecture].defaults.get(field.name, field.default)
+    default = ",".join(default) if isinstance(default, tuple) else default
     if value_type(field) is bool:
         usage = f"--no{field.name}" if default else f"--{field.name}"
         text = f"On by default. {field.metadata['help']}" if default else field.metadata["help"]

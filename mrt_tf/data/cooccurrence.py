@@ -1,4 +1,4 @@
-"""Initial item vectors from which items occur near each other."""
+"""Which items occur near each other: as initial vectors, and as tables of neighbours."""
 
 import numpy as np
 from scipy import sparse
@@ -8,6 +8,39 @@ from mrt_tf.data.sequences import Sequences
 _REACH = 5
 _DECAY = 0.7
 _ROUNDS = 12
+_SHRINKAGE = 3
+
+
+def _following(sequences: Sequences) -> sparse.csr_array:
+    """Cell `(i, j)` counts how often j came soon after i, and counts a longer gap for less."""
+    size, items, after = sequences.num_items + 1, sequences.items, sequences.after()
+    graph = sparse.csr_array((size, size), dtype=np.float32)
+    for gap in range(_REACH):
+        starts = np.flatnonzero(after > gap)
+        weights = np.full(len(starts), _DECAY**gap, np.float32)
+        graph += sparse.csr_array((weights, (items[starts], items[starts + gap + 1])), graph.shape)
+    return graph
+
+
+def strongest(matrix: sparse.csr_array, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the columns and values of each row's `count` largest cells, filled up with 0."""
+    cells = matrix.tocoo()
+    order = np.lexsort((cells.col, -cells.data, cells.row))
+    ranks = np.arange(len(order)) - matrix.indptr[cells.row]
+    order, ranks = order[ranks < count], ranks[ranks < count]
+    shape, places = (matrix.shape[0], count), (cells.row[order], ranks)
+    columns, values = np.zeros(shape, np.int32), np.zeros(shape, np.float32)
+    columns[places], values[places] = cells.col[order], cells.data[order]
+    return columns, values
+
+
+def followers(sequences: Sequences, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Returns each item's `count` likeliest followers, and their affinities to it.
+
+    An affinity is the pair's count over the geometric mean of the two items' own.
+    """
+    scale = sparse.diags_array((sequences.counts() + _SHRINKAGE) ** -0.5, dtype=np.float32)
+    return strongest(scale @ _following(sequences) @ scale, count)
 
 
 def cooccurrence_vectors(sequences: Sequences, width: int, seed: int) -> np.ndarray:
@@ -16,14 +49,8 @@ def cooccurrence_vectors(sequences: Sequences, width: int, seed: int) -> np.ndar
     Random vectors are averaged with their neighbours' again and again. Whitening after each
     round stops them from all becoming one.
     """
-    size, items, after = sequences.num_items + 1, sequences.items, sequences.after()
-    graph = sparse.csr_array((size, size), dtype=np.float32)
-    for distance in range(1, _REACH + 1):
-        starts = np.flatnonzero(after >= distance)
-        weights = np.full(len(starts), _DECAY**distance, np.float32)
-        graph += sparse.csr_array((weights, (items[starts], items[starts + distance])), graph.shape)
+    size, graph = sequences.num_items + 1, _following(sequences)
     graph = graph + graph.T
-
     vectors = _unit(np.random.default_rng(seed).standard_normal((size, width), np.float32))
     for _ in range(_ROUNDS):
         vectors += _unit(graph @ vectors)

@@ -6,11 +6,12 @@ import numpy as np
 from keras import ops
 
 from mrt_tf.config import EditingOptions, ModelOptions
-from mrt_tf.data.cooccurrence import cooccurrence_vectors
+from mrt_tf.data.cooccurrence import cooccurrence_vectors, followers
 from mrt_tf.data.sequences import Sequences
 from mrt_tf.layers.common import HIDDEN_LOGIT, Tensor, unit
 from mrt_tf.layers.layout import Layout, PackedLayout
-from mrt_tf.models.objective import Objective, left_pad
+from mrt_tf.layers.transitions import NUM_FOLLOWERS, TransitionMemory
+from mrt_tf.models.objective import Objective, left_pad, split_arguments
 
 COOCCURRENCE_NORM = 0.8
 
@@ -40,8 +41,7 @@ class NextItemModel(Objective):
     def __init__(
         self, num_items: int, num_categories: int = 0, num_users: int = 0, **options: Any
     ) -> None:
-        kwargs = {key: options.pop(key) for key in ("name", "dtype", "trainable") if key in options}
-        settings = ModelOptions.parse(options)
+        settings, kwargs = split_arguments(ModelOptions, options)
         super().__init__(self.weigh_terms(settings), settings.max_length, **kwargs)
         self.options = settings
         self.num_items, self.num_categories, self.num_users = num_items, num_categories, num_users
@@ -51,6 +51,7 @@ class NextItemModel(Objective):
             shape=rows, initializer="zeros", dtype="int32", trainable=False
         )
         self.create_layers(settings)
+        self.memory = TransitionMemory(num_items) if settings.transition_memory else None
 
     @staticmethod
     def weigh_terms(options: ModelOptions) -> dict[str, float]:
@@ -84,6 +85,8 @@ class NextItemModel(Objective):
     def adapt(self, sequences: Sequences, categories: np.ndarray | None = None) -> None:
         """Takes from the training data whatever is counted rather than learned."""
         self.frequencies.assign(sequences.counts() / len(sequences))
+        if self.memory:
+            self.memory.remember(*followers(sequences, NUM_FOLLOWERS))
         if categories is not None:
             self.categories.assign(np.append(0, categories[: self.num_items]))
 
@@ -98,9 +101,18 @@ class NextItemModel(Objective):
             super().build()
 
     def call(self, histories: Tensor) -> Tensor:
-        queries = self.encode(left_pad(ops.cast(histories, "int32"), self.max_length))
+        histories = left_pad(ops.cast(histories, "int32"), self.max_length)
         items = ops.arange(self.num_items + 1)
-        return ops.where(items > 0, self.score(queries, self.item_vectors(items)), HIDDEN_LOGIT)
+        return ops.where(items > 0, self.rate(histories, self.item_vectors(items)), HIDDEN_LOGIT)
+
+    def rate(self, histories: Tensor, vectors: Tensor, candidates: Tensor = None) -> Tensor:
+        """The scores that rank: of all items, given their vectors, or of each row's candidates."""
+        queries = self.encode(histories)
+        if candidates is None:
+            scores = self.score(queries, vectors)
+        else:
+            scores = self.score(queries[:, None], ops.take(vectors, candidates, axis=0))[:, 0]
+        return self.memory(scores, histories, candidates) if self.memory else scores
 
     def layout(self, items: Tensor, training: bool, prefix: int = 0, extra: int = 0) -> Layout:
         """Lays out a batch with `prefix` columns before its histories and `extra` after them."""

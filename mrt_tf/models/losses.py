@@ -58,7 +58,16 @@ def softmax_loss(
         exact = ops.concatenate([normalizer, ops.where(counted, wanted, HIDDEN_LOGIT)], axis=-1)
         normalizer = _logsumexp(exact)[..., None]
     decay = TARGET_DECAY ** np.arange(targets.shape[1], dtype="float32")
-    return weighted_mean(normalizer - wanted, ops.where(counted, decay, 0.0))
+    losses = damp(ops.where(counted, normalizer - wanted, 0.0), model.options.loss_damping)
+    return weighted_mean(losses, ops.where(counted, decay, 0.0))
+
+
+def damp(losses: Tensor, power: float) -> Tensor:
+    """Turns `-log p` into the generalised cross-entropy, `(1 - p^power) / power`.
+
+    Its gradient is the plain one times `p^power`, so a target that nothing foretold counts less.
+    """
+    return -ops.expm1(-power * losses) / power if power else losses
 
 
 def sample_candidates(

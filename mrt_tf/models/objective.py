@@ -7,11 +7,18 @@ import keras
 import tensorflow as tf
 from keras import ops
 
+from mrt_tf.config import T
 from mrt_tf.data.batches import Batch
 from mrt_tf.layers.common import Tensor
 from mrt_tf.layers.noise import Noise
 
 Terms: TypeAlias = dict[str, Tensor]
+
+
+def split_arguments(group: type[T], arguments: dict[str, Any]) -> tuple[T, dict[str, Any]]:
+    """Parts a model's keyword arguments into our options and Keras's own."""
+    own = {key: arguments.pop(key) for key in arguments.keys() & {"name", "dtype", "trainable"}}
+    return group.parse(arguments), own
 
 
 def newest_order(histories: Tensor, length: int) -> Tensor:

@@ -10,7 +10,7 @@ from mrt_tf.data.batches import Batch
 from mrt_tf.layers import PreferenceRecombination, PreferenceSeparation
 from mrt_tf.layers.common import Tensor, serializable
 from mrt_tf.models.losses import softmax_loss
-from mrt_tf.models.objective import Pretraining, Terms
+from mrt_tf.models.objective import Pretraining, Terms, split_arguments
 
 if TYPE_CHECKING:
     from mrt_tf.models.mrtransformer import MrTransformer
@@ -35,8 +35,7 @@ class PreferenceEditingModel(Pretraining):
     """
 
     def __init__(self, network: "MrTransformer", **options: Any) -> None:
-        kwargs = {key: options.pop(key) for key in ("name", "dtype", "trainable") if key in options}
-        settings = EditingOptions.parse(options)
+        settings, kwargs = split_arguments(EditingOptions, options)
         weights = {
             "prediction": settings.prediction_weight,
             "regularization": settings.regularization_weight,

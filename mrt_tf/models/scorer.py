@@ -31,15 +31,12 @@ class Scorer:
 
     def score(self, histories: Tensor, candidates: Tensor = None) -> Tensor:
         """Returns `[batch, num_items + 1]` scores, or `[batch, n]` for each row's candidates."""
-        queries, empty = self.model.encode(histories), histories[:, -1] == 0
         # Gathering straight from a variable would make every later read copy all of it.
         vectors = tf.convert_to_tensor(self.vectors)
         popular = tf.convert_to_tensor(self.model.frequencies)
-        if candidates is None:
-            scores = self.model.score(queries, vectors)
-        else:
-            scores = self.model.score(queries[:, None], tf.gather(vectors, candidates))[:, 0]
+        if candidates is not None:
             popular = tf.gather(popular, candidates)
+        scores, empty = self.model.rate(histories, vectors, candidates), histories[:, -1] == 0
         return tf.cond(
             tf.reduce_any(empty), lambda: tf.where(empty[:, None], popular, scores), lambda: scores
         )

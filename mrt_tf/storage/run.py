@@ -25,7 +25,7 @@ from mrt_tf.errors import InputError
 from mrt_tf.storage.arrays import read_notes
 from mrt_tf.storage.atomic import atomically, remove, write_json
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 #: Each stage continues from the one before it; after them come `update-1`, `update-2`, ...
 STAGES = ("pretrain", "finetune", "refit", "final")

@@ -4,7 +4,7 @@ import dataclasses
 import datetime
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -57,8 +57,8 @@ class Stage:
     devices: Devices
     console: Console
 
-    def train(self, learning_rate: float) -> tuple[Sequence[np.ndarray], Curve]:
-        """Returns the best weights, and a record of each epoch."""
+    def train(self, learning_rate: float) -> Curve:
+        """Leaves the model with its best weights, and returns a record of each epoch."""
         config = dataclasses.replace(self.run.config, learning_rate=learning_rate)
         checkpoint = self.run.checkpoint(self.name)
         steps = self.epochs * self.batches.steps
@@ -85,7 +85,8 @@ class Stage:
             write_arrays(checkpoint, {"curve": curve}, state=values, best=best)
             del values
             self._log(curve)
-        return best, curve
+        self.model.set_weights(best)
+        return curve
 
     def _epoch(self, step: Callable[[Batch], Terms], epoch: int) -> dict[str, float]:
         start = time.perf_counter()

@@ -16,6 +16,7 @@ from mrt_tf.data.sequences import Sequences
 from mrt_tf.data.splits import Part
 from mrt_tf.evaluation.metrics import gains
 from mrt_tf.evaluation.ranks import EPOCH_BUDGET, Evaluator
+from mrt_tf.layers.transitions import STRENGTHS
 from mrt_tf.models import NextItemModel
 from mrt_tf.models.factory import create_model, model_sizes, restore, seeded
 from mrt_tf.models.objective import Objective
@@ -107,19 +108,34 @@ class Trainer:
         model.adapt(sequences, corpus.categories)
 
         curve: Curve = []
-        if objective is None:
-            weights = model.get_weights()
-        else:
+        tunes_memory = name == "finetune" and config.transition_memory
+        validates = fresh is None and (objective is not None or tunes_memory)
+        validate = self._validation(model) if validates else None
+        if validate and model.memory:
+            model.memory.strength.assign(0)  # The best epoch is the network's own.
+        if objective is not None:
             batches = make_batches(objective, sequences, config, self.devices, fresh)
-            validate = self._validation(model) if fresh is None else None
             stage = Stage(
                 name, run, model, objective, batches, epochs, validate, self.devices, self.console
             )
             # At the full rate, a pass over a small part of the data would undo more than it adds.
             caution = math.sqrt(min(1, 2 * batches.share))
-            weights, curve = stage.train(effort * caution * config.learning_rate)
+            curve = stage.train(effort * caution * config.learning_rate)
+        if tunes_memory and validate:
+            self._choose_strength(model.memory, validate)
+        weights = model.get_weights()
         write_arrays(run.weights(name), {"sizes": sizes, "curve": curve}, weights=weights)
         remove(run.checkpoint(name))
+
+    def _choose_strength(self, memory: Any, validate: Callable[[], float]) -> None:
+        """Counts help most in sparse logs, and can mislead where the network sees further."""
+
+        def score_at(strength: float) -> float:
+            memory.strength.assign(strength)
+            return validate()
+
+        memory.strength.assign(best := max(STRENGTHS, key=score_at))
+        self.console.print(f"Validation gave the transition memory a strength of {best:g}.")
 
     def _validation(self, model: NextItemModel) -> Callable[[], float] | None:
         evaluator = Evaluator(self.run.split, Part.VALID, self.run.config, EPOCH_BUDGET)

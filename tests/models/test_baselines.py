@@ -78,7 +78,7 @@ def test_cloze_masks_its_share_and_at_least_one(rate, counts):
 
 
 def test_sasrec_spends_its_softmax_on_real_positions_only():
-    model = make("sasrec")
+    model = make("sasrec", loss_damping=0)
     losses = [
         -np.log(
             softmax(states(model, np.array([row[:-1]])) @ model.items.embeddings.numpy()[1:].T)

@@ -57,7 +57,9 @@ def model(name):
 
 def test_learns_that_the_next_item_is_near(model, name):
     starts = np.arange(24)
-    scores = model((starts[:, None] + np.arange(3)) % 24 + 1).numpy()
+    # The network alone: a transition memory would know the answers without any training.
+    queries = model.encode(tf.constant((starts[:, None] + np.arange(3)) % 24 + 1, tf.int32))
+    scores = model.score(queries, model.item_vectors(tf.range(25))).numpy()
     near, far = scores[starts, (starts + 3) % 24 + 1], scores[starts, (starts + 13) % 24 + 1]
     if name == "pop":
         np.testing.assert_allclose(scores[0, 1:], SEQUENCES.counts()[1:] / len(SEQUENCES), 1e-6)

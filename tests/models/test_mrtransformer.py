@@ -56,6 +56,13 @@ def test_later_targets_count_less_and_missing_ones_not_at_all():
     assert float(loss) == pytest.approx(-(logs[1] + 0.4 * logs[4]) / 1.4, abs=1e-4)
 
 
+def test_damping_gives_the_generalised_cross_entropy():
+    model = small_model(loss_damping=0.25)
+    likelihood = softmax(model(HISTORIES).numpy())[np.arange(5), TARGETS[:, 0]]
+    loss = model.loss_terms(BATCH)["next_item"]
+    assert float(loss) == pytest.approx(np.mean(4 * (1 - likelihood**0.25)), abs=1e-4)
+
+
 def test_the_sampled_softmax_estimates_the_whole_sum_without_bias():
     model, rng = small_model(), np.random.default_rng(0)
     sequences = sequences_of({"u": "aaaaaaaaaabbbbbccdefghi"})

@@ -5,11 +5,9 @@ from keras import ops
 from scipy import sparse
 
 from mrt_tf.config import ModelOptions
+from mrt_tf.data.cooccurrence import strongest
 from mrt_tf.data.sequences import Sequences
-from mrt_tf.layers.common import (
-    Tensor,
-    serializable,
-)
+from mrt_tf.layers.common import Tensor, serializable
 from mrt_tf.models.base import NextItemModel
 
 NEIGHBORS = 100
@@ -43,14 +41,9 @@ class ItemKNN(NextItemModel):
         owned = owners.T.tocsr()
         table = np.zeros(self.neighbors.shape, np.float32)
         for start in range(0, len(table), _BLOCK):
-            pairs = (owners[start : start + _BLOCK] @ owned).tocoo()
-            order = np.lexsort((pairs.col, -pairs.data, pairs.row))
-            order = order[pairs.col[order] != pairs.row[order] + start]
-            rows = pairs.row[order]
-            ranks = np.arange(len(rows)) - np.searchsorted(rows, rows)
-            order, rows, ranks = (values[ranks < NEIGHBORS] for values in (order, rows, ranks))
-            table[rows + start, ranks] = pairs.col[order]
-            table[rows + start, ranks + NEIGHBORS] = pairs.data[order]
+            pairs = owners[start : start + _BLOCK] @ owned
+            pairs -= sparse.diags_array(pairs.diagonal(start), offsets=start, shape=pairs.shape)
+            table[start : start + _BLOCK] = np.hstack(strongest(pairs, NEIGHBORS))
         self.neighbors.assign(table)
 
     def encode(self, histories: Tensor) -> Tensor:

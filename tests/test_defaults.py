@@ -1,0 +1,26 @@
+"""The defaults that follow the data."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from mrt_tf.plan import Plan
+
+
+def config_for(items, **given):
+    """Each user has ten items that nobody else has."""
+    log = pd.DataFrame({"user": np.arange(items) // 10, "item": np.arange(items)})
+    return Plan.read(log, given).config
+
+
+@pytest.mark.parametrize(("items", "width"), [(2_990, 64), (3_000, 128), (100_000, 64)])
+def test_the_width_follows_the_catalogue_unless_it_is_given(items, width):
+    assert config_for(items).hidden_size == width
+    assert config_for(items, hidden_size=96).hidden_size == 96
+
+
+@pytest.mark.parametrize(("items", "epochs", "dropout"), [(300, 16, 0.3), (400, 8, 0.5)])
+def test_a_dense_log_trains_longer_and_refits_no_longer(items, epochs, dropout):
+    # A training history holds 3.5 items on average, which is 1% of 350.
+    config = config_for(items)
+    assert (config.finetune_epochs, config.refit_epochs, config.dropout) == (epochs, 6, dropout)
