@@ -42,11 +42,12 @@ def resolve(given: Mapping[str, Any], corpus: Corpus, training: Sequences) -> Co
             f"{config.architecture} needs item categories here. Give --catalog a file with an "
             "item column and a category column."
         )
-    values = {**config.values(), **_from_data(config, corpus, training), **given}
-    return Config(**{**values, **_from_options(Config(**values), training), **given})
+    dense = bool(training.before().mean() >= DENSE_FROM * training.num_items)
+    values = {**config.values(), **_from_data(config, training, dense), **given}
+    return Config(**{**values, **_from_options(Config(**values), dense), **given})
 
 
-def _from_data(config: Config, corpus: Corpus, training: Sequences) -> dict[str, Any]:
+def _from_data(config: Config, training: Sequences, dense: bool) -> dict[str, Any]:
     examples = int(np.count_nonzero(training.before()))
     batch_size = min(config.batch_size, max(32, examples // MIN_STEPS_PER_EPOCH))
     epoch_share = np.clip(FULL_EPOCHS_UP_TO / examples, 0.25, 1)
@@ -59,18 +60,18 @@ def _from_data(config: Config, corpus: Corpus, training: Sequences) -> dict[str,
         "hidden_size": config.hidden_size if wide else min(config.hidden_size, 64),
         "batch_size": batch_size,
         "pretrain_epochs": math.ceil(config.pretrain_epochs * epoch_share),
-        "finetune_epochs": math.ceil(config.finetune_epochs * epoch_share * _stretch(training)),
+        "finetune_epochs": math.ceil(config.finetune_epochs * epoch_share * _stretch(dense)),
         "weight_decay": round(config.weight_decay * decay_share, 4),
-        "dropout": min(config.dropout, 0.3) if _is_dense(training) else config.dropout,
+        "dropout": min(config.dropout, 0.3) if dense else config.dropout,
         # What production would have had on that date includes the newest events before it.
         "refit_on_validation": config.split_date is not None,
     }
 
 
-def _from_options(config: Config, training: Sequences) -> dict[str, Any]:
+def _from_options(config: Config, dense: bool) -> dict[str, Any]:
     rules: dict[str, Any] = {
-        "refit_epochs": max(1, int(0.75 * config.finetune_epochs / _stretch(training))),
-        "ignore_seen": config.exclude_seen and _is_dense(training),
+        "refit_epochs": max(1, int(0.75 * config.finetune_epochs / _stretch(dense))),
+        "ignore_seen": config.exclude_seen and dense,
     }
     if config.num_preferences == 1 and config.joint_weight:
         # With one preference, editing swaps all of it, and a stranger must predict the next item.
@@ -78,13 +79,9 @@ def _from_options(config: Config, training: Sequences) -> dict[str, Any]:
     return rules
 
 
-def _is_dense(training: Sequences) -> bool:
-    return bool(training.before().mean() >= DENSE_FROM * training.num_items)
-
-
-def _stretch(training: Sequences) -> int:
+def _stretch(dense: bool) -> int:
     """A dense log is slower to overfit, so it repays more epochs."""
-    return 2 if _is_dense(training) else 1
+    return 2 if dense else 1
 
 
 def explain_choices(config: Config, corpus: Corpus, training: Sequences) -> list[str]:

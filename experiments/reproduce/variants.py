@@ -15,6 +15,7 @@ WITH_CATEGORIES = ("toys", "sports", "yelp")
 BASELINES = ("pop", "bprmf", "itemknn", "sasrec", "ssept", "fissa", "bert4rec", "s3rec", "cl4srec")
 CAFE_BASELINES = ("locker", "nova", "fdsa", "bertf", "lockerf")
 PREFERENCE_COUNTS = {f"k-{count}": count for count in (1, 5, 7, 9, 11, 15, 20)}
+_NO_REFIT = {"refit_on_validation": False}
 
 
 def flag_file(name: str) -> Options:
@@ -53,7 +54,6 @@ def _ladder(dataset: str) -> dict[str, Options]:
     return ladder
 
 
-_NO_REFIT = {"refit_on_validation": False}
 _CAFE_OFF = {"architecture": "cafe", "local_heads": 0, "joint_inference": False}
 CAFE_ABLATION = {
     "cafe-none": {**_CAFE_OFF, "intent_loss": False, "fuse_intents": False},
@@ -103,7 +103,8 @@ def variants(dataset: str) -> dict[str, Options]:
         **ladder,
         **CAFE_ABLATION,
     }
-    return {name: flag_file(dataset) | options for name, options in changes.items()}
+    shared = flag_file(dataset)
+    return {name: shared | options for name, options in changes.items()}
 
 
 #: The runs that each table shows. The others are tested against the first.
