@@ -21,13 +21,14 @@ class Architecture:
 _SEQUENTIAL = {
     "pretrain_epochs": 0,
     "finetune_epochs": 20,
+    "patience": 40,  # Their gains come late, as the rate falls.
     "batch_size": 1024,
     "learning_rate": 3e-3,
-    "weight_decay": 0.05,
+    "loss_damping": 0.15,
     "num_targets": 1,
     "attention_dropout": 0.2,
 }
-_CLOZE = {**_SEQUENTIAL, "dropout": 0.2, "feed_forward_ratio": 2}
+_CLOZE = {**_SEQUENTIAL, "dropout": 0.2, "feed_forward_ratio": 2, "loss_damping": 0.2}
 _LOCAL = {"num_heads": 4, "local_heads": 3}
 _COUNTING = {"pretrain_epochs": 0, "finetune_epochs": 0}
 
@@ -39,19 +40,16 @@ ARCHITECTURES = {
     "pop": Architecture("baselines.pop:Popularity", _COUNTING),
     "itemknn": Architecture("baselines.itemknn:ItemKNN", _COUNTING),
     "bprmf": Architecture(
-        "baselines.bprmf:BPRMF",
-        {**_SEQUENTIAL, "hidden_size": 80, "learning_rate": 1e-2},
+        "baselines.bprmf:BPRMF", {**_SEQUENTIAL, "hidden_size": 80, "weight_decay": 0.05}
     ),
-    "sasrec": Architecture(
-        "baselines.sasrec:SASRec", {**_SEQUENTIAL, "weight_decay": 0.5, "loss_damping": 0.15}
-    ),
+    "sasrec": Architecture("baselines.sasrec:SASRec", _SEQUENTIAL),
     "ssept": Architecture("baselines.ssept:SSEPT", {**_SEQUENTIAL, "hidden_size": 100}),
     "fissa": Architecture("baselines.fissa:FISSA", {**_SEQUENTIAL, "num_layers": 1}),
     "bert4rec": Architecture("baselines.bert4rec:BERT4Rec", _CLOZE),
     "s3rec": Architecture("baselines.s3rec:S3Rec", {**_SEQUENTIAL, "pretrain_epochs": 2}),
     "cl4srec": Architecture("baselines.cl4srec:CL4SRec", _SEQUENTIAL),
     "locker": Architecture("baselines.locker:Locker", _CLOZE | _LOCAL),
-    "cafe": Architecture("cafe:CaFe", {**_SEQUENTIAL, **_LOCAL, "finetune_epochs": 40}, True),
+    "cafe": Architecture("cafe:CaFe", _SEQUENTIAL | _LOCAL, True),
     "nova": Architecture("baselines.nova:Nova", _CLOZE, True),
     "fdsa": Architecture("baselines.intent_fusion:FDSA", _SEQUENTIAL, True),
     "bertf": Architecture("baselines.intent_fusion:BertF", _CLOZE, True),

@@ -174,7 +174,7 @@ class ModelOptions(NetworkOptions):
     )
     ignore_seen: bool = option(False, "Leave a history's own items out of its softmax.")
     item_loss: str = option(
-        "softmax", "The loss of the left-to-right baselines.", choices=("softmax", "binary")
+        "softmax", "The loss of the left-to-right models.", choices=("softmax", "binary")
     )
     mask_rate: float = option(0.5, "The share of items that Cloze baselines hide.", low=0, high=1)
 

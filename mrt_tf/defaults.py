@@ -14,9 +14,9 @@ from mrt_tf.errors import InputError
 
 MAX_REPEAT_SHARE = 0.2
 SAMPLED_SOFTMAX_FROM = 3_000
-ROW_UPDATES_FROM = 100_000
+LARGE_CATALOGUE_FROM = 100_000
 # Fewer items gain nothing from wide vectors; for more, they cost too much memory and latency.
-WIDE_FOR_ITEMS = range(3_000, 100_000)
+WIDE_FOR_ITEMS = range(3_000, LARGE_CATALOGUE_FROM)
 # A log is dense when the average training history holds this share of the catalogue.
 DENSE_FROM = 0.01
 MIN_STEPS_PER_EPOCH = 64
@@ -52,11 +52,13 @@ def _from_data(config: Config, training: Sequences, dense: bool) -> dict[str, An
     batch_size = min(config.batch_size, max(32, examples // MIN_STEPS_PER_EPOCH))
     epoch_share = np.clip(FULL_EPOCHS_UP_TO / examples, 0.25, 1)
     decay_share = min(1, FULL_DECAY_UP_TO_STEPS * batch_size / examples)
-    wide = training.num_items in WIDE_FOR_ITEMS
+    wide, large = training.num_items in WIDE_FOR_ITEMS, training.num_items >= LARGE_CATALOGUE_FROM
     return {
         "exclude_seen": training.repeat_share() <= MAX_REPEAT_SHARE,
         "num_negatives": 512 if training.num_items >= SAMPLED_SOFTMAX_FROM else 0,
-        "row_updates": training.num_items >= ROW_UPDATES_FROM,
+        "row_updates": large,
+        # Among so many items nearly every target starts out improbable, and would be neglected.
+        "loss_damping": 0.0 if large else config.loss_damping,
         "hidden_size": config.hidden_size if wide else min(config.hidden_size, 64),
         "batch_size": batch_size,
         "pretrain_epochs": math.ceil(config.pretrain_epochs * epoch_share),

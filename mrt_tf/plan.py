@@ -12,7 +12,7 @@ from mrt_tf.data.corpus import Corpus
 from mrt_tf.data.events import read_events
 from mrt_tf.data.sequences import Sequences
 from mrt_tf.data.sources import Source
-from mrt_tf.data.splits import Part, make_split
+from mrt_tf.data.splits import Part, Split, make_split
 from mrt_tf.data.times import parse_moment
 
 
@@ -47,11 +47,18 @@ class Plan:
         split = make_split(Sequences.from_events(events), moment)
         corpus = Corpus(split.sequences).with_catalog(catalog, config)
         facts = {"summary": dataclasses.asdict(events.summary), "split_moment": moment}
-        return cls(config, corpus, facts).with_options(given)
+        return cls._resolve(given, corpus, split, facts)
 
     def with_options(self, given: Mapping[str, Any]) -> "Plan":
         """Resolves other options for the same data and split."""
-        training = make_split(self.corpus.sequences, self.facts["split_moment"]).through(Part.TRAIN)
-        config = defaults.resolve(separate_catalog(given)[1], self.corpus, training)
-        notes = defaults.explain_choices(config, self.corpus, training)
-        return Plan(config, self.corpus, self.facts | {"notes": notes})
+        split = make_split(self.corpus.sequences, self.facts["split_moment"])
+        return self._resolve(separate_catalog(given)[1], self.corpus, split, self.facts)
+
+    @classmethod
+    def _resolve(
+        cls, given: Mapping[str, Any], corpus: Corpus, split: Split, facts: dict[str, Any]
+    ) -> "Plan":
+        training = split.through(Part.TRAIN)
+        config = defaults.resolve(given, corpus, training)
+        notes = defaults.explain_choices(config, corpus, training)
+        return cls(config, corpus, facts | {"notes": notes})

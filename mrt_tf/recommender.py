@@ -142,10 +142,11 @@ class Recommender:
         return self._predictor.recommend(sequences, k, allowed, denied, exclude_seen)
 
     def explain(self, history: Ids, k: int = 10, **options: Any) -> pd.DataFrame:
-        """Recommends for one history, and adds three columns.
+        """Recommends for one history, and adds four columns.
 
         `preference` (from 1) contributed most to the item's score; `because` lists the history
-        items that it attended to most, and `attention` their weights.
+        items that it attended to most, and `attention` their weights. `memory` is the part of
+        the score that came from the transition memory.
         """
         if self.config.architecture != "mrtransformer":
             raise InputError(f"{self.config.architecture} has no preferences to explain with.")

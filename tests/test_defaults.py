@@ -24,3 +24,8 @@ def test_a_dense_log_trains_longer_and_refits_no_longer(items, epochs, dropout):
     # A training history holds 3.5 items on average, which is 1% of 350.
     config = config_for(items)
     assert (config.finetune_epochs, config.refit_epochs, config.dropout) == (epochs, 6, dropout)
+
+
+@pytest.mark.parametrize(("items", "damping"), [(99_990, 0.2), (100_000, 0)])
+def test_a_large_catalogue_is_not_damped(items, damping):
+    assert config_for(items).loss_damping == damping

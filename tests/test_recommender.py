@@ -107,6 +107,19 @@ def test_explanations_are_the_largest_share_of_the_score(model):
         ]
 
 
+def test_an_explanation_parts_the_score_into_the_networks_and_the_memorys(model):
+    history = ["i10", "unknown", "i11", "i12"]
+    model = mrt_tf.load(model.run.path, verbose=False)
+    network = model._predictor.model
+    network.memory.strength.assign(10)  # Validation may have switched it off.
+    frame = model.explain(history, k=4)
+    known, items = (model.items.get_indexer(ids) + 1 for ids in (["i10", "i11", "i12"], frame.item))
+    query = network.encode(known[None].astype("int32")).numpy()[0]
+    own = network.item_vectors(items).numpy() @ query
+    assert frame.memory[0] > 0
+    np.testing.assert_allclose(frame.score - frame.memory, own, atol=1e-4)
+
+
 def test_updates_learn_new_items_and_leave_the_metrics_and_old_exports(model, tmp_path):
     model.run.copy_to(tmp_path)
     updated, before = mrt_tf.load(tmp_path, verbose=False), (tmp_path / "metrics.json").read_text()

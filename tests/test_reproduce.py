@@ -7,6 +7,8 @@ import pytest
 from scipy import stats
 
 from experiments.reproduce import results, tables
+from experiments.reproduce.variants import equal_time
+from mrt_tf.config import Config
 
 RANKS = {
     "no-editing": [[1, 11, 11, 3], [3, 11, 11, 3]],
@@ -39,4 +41,11 @@ def test_a_table_gives_means_and_names_what_was_not_run():
     row = dict(zip(header.split(" | "), default.split(" | "), strict=True))
     assert (row["`test` full"], row["Spread"], row["Seeds"]) == ("0.1000", "0.1000", "3")
     assert "Cosine" not in row
-    assert missing.startswith("Not run: toys (editing-throughout); sports (all);")
+    assert missing.startswith("Not run: toys (editing-throughout); sports;")
+
+
+def test_the_controls_of_editing_get_the_defaults_time():
+    default = Config(pretrain_epochs=2, finetune_epochs=16)
+    assert equal_time("no-editing", default) == {"finetune_epochs": 21}
+    assert equal_time("editing-throughout", default) == {"pretrain_epochs": 8}
+    assert equal_time("sasrec", default) == {}

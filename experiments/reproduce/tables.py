@@ -6,7 +6,7 @@ import numpy as np
 
 from data_prep import DATASETS
 from experiments.documents import table
-from experiments.paper import BASELINE_NDCG, NDCG
+from experiments.paper import published_ndcg
 from experiments.reproduce.jobs import FREQUENCY_EDGES, LENGTH_EDGES
 from experiments.reproduce.results import Result
 from experiments.reproduce.variants import TABLES, WITH_CATEGORIES
@@ -34,7 +34,7 @@ def _scores(run: Result, first: Result) -> dict[str, str]:
         f"`{split}` {kind}": _mean(run.values("metrics", split, kind, "ndcg@10"))
         for split, kind in _FIGURES
     }
-    papers = BASELINE_NDCG[run.dataset] | dict.fromkeys(("default", "paper"), NDCG[run.dataset])
+    papers = published_ndcg(run.dataset)
     change = spread = _NOTHING
     if first and run is not first:
         gain, p_value = run.against(first)
@@ -60,9 +60,12 @@ def _section(variants: Sequence[str], cells: Cells, datasets: Iterable[str]) -> 
     rows, missing = [], []
     for dataset in datasets:
         runs = [Result(dataset, variant) for variant in variants]
+        if sum(map(bool, runs)) < min(2, len(runs)):  # Nothing to compare.
+            missing.append(dataset)
+            continue
         rows += [{"Data": dataset, "Run": run.variant} | cells(run, runs[0]) for run in runs if run]
         if absent := [run.variant for run in runs if not run]:
-            missing.append(f"{dataset} ({', '.join(absent) if any(runs) else 'all'})")
+            missing.append(f"{dataset} ({', '.join(absent)})")
     parts = [f"Not run: {'; '.join(missing)}."] if missing else []
     if rows:
         header = [column for column in rows[0] if any(row[column] != _NOTHING for row in rows)]
@@ -98,7 +101,7 @@ def sections() -> dict[str, str]:
         found[name] = "\n\n".join([_section(variants, _scores, datasets), *images])
     by_length = _by_group("by_length", LENGTH_EDGES)
     by_frequency = _by_group("by_frequency", FREQUENCY_EDGES)
-    rare = ["ids-only", "categories", "sasrec", "cafe"]
+    rare = ["cafe-none", "cafe", "ids-only", "categories"]
     return found | {
         "by-length": _section(["no-editing", "default"], by_length, DATASETS),
         "by-frequency": _section(rare, by_frequency, WITH_CATEGORIES),

@@ -16,6 +16,7 @@ BASELINES = ("pop", "bprmf", "itemknn", "sasrec", "ssept", "fissa", "bert4rec", 
 CAFE_BASELINES = ("locker", "nova", "fdsa", "bertf", "lockerf")
 PREFERENCE_COUNTS = {f"k-{count}": count for count in (1, 5, 7, 9, 11, 15, 20)}
 _NO_REFIT = {"refit_on_validation": False}
+_EDITING_COST = 2.5  # Of an epoch, in plain epochs.
 
 
 def flag_file(name: str) -> Options:
@@ -27,19 +28,21 @@ def flag_file(name: str) -> Options:
 
 #: From the paper's recipe to the default: each step drops these flags of the one before.
 _STEPS = {
-    "plus-optimiser": [name for name in TrainingOptions.names() if name != "cooccurrence_init"],
+    "plus-training": [
+        *(name for name in TrainingOptions.names() if name != "cooccurrence_init"),
+        *("ignore_seen", "dropout"),  # These differ on dense logs only.
+    ],
     "plus-three-preferences": ["num_preferences"],
     "plus-sampled-softmax": ["num_negatives"],
+    "plus-one-layer": ["num_layers"],
     "plus-newest-item": ["newest_in_tokens"],
     "plus-cosine": ["decoder"],
     "plus-identity-values": ["identity_values"],
     "plus-later-targets": ["num_targets"],
-    "plus-dense-log-rules": ["ignore_seen", "dropout"],
     "plus-cooccurrence": ["cooccurrence_init"],
     "plus-coverage-weight": ["coverage_weight"],
     "plus-editing-weights": ["prediction_weight", "regularization_weight", "joint_weight"],
     "plus-gate": ["separation"],
-    "plus-one-layer": ["num_layers"],
     "plus-width": ["hidden_size"],
     "plus-damping": ["loss_damping"],
 }
@@ -61,9 +64,20 @@ CAFE_ABLATION = {
     "cafe-1-2": _CAFE_OFF,
     "cafe-1-2-3": {"architecture": "cafe", "joint_inference": False},
     "cafe-1-2-4": {"architecture": "cafe", "local_heads": 0},
+    # Each example has one negative, so this learns more slowly.
+    "cafe-binary": {
+        "architecture": "cafe",
+        "item_loss": "binary",
+        "finetune_epochs": 40,
+        "learning_rate": 5e-3,
+        "weight_decay": 0.05,
+        "dropout": 0.3,
+    },
 }
 
 _NO_FINETUNING = {"finetune_epochs": 0, **_NO_REFIT}
+# With little else against overfitting, editing has its best chance to act as a regulariser.
+_BARE = {"dropout": 0.1, "loss_damping": 0, "transition_memory": False, **_NO_REFIT}
 # These studies are about the item table, so nothing else may make up for it.
 _SMALL_NETWORK = {
     "hidden_size": 64,
@@ -79,14 +93,14 @@ _SMALL_NETWORK = {
 def variants(dataset: str) -> dict[str, Options]:
     """Every run's options on a dataset, by the run's name."""
     ladder = _ladder(dataset)
-    # The default's time in plain epochs, of which an epoch of editing costs two and a half.
-    epochs = 21 if dataset == "ml-100k" else 13
     changes: dict[str, Options] = {
         "default": {},
         **{name: {"architecture": name} for name in ARCHITECTURES if name != "mrtransformer"},
         "sasrec-memory": {"architecture": "sasrec", "transition_memory": True},
-        "no-editing": {"pretrain_epochs": 0, "finetune_epochs": epochs, **_NO_REFIT},
-        "editing-throughout": {"pretrain_epochs": round(epochs / 2.5), **_NO_FINETUNING},
+        "no-editing": {"pretrain_epochs": 0, **_NO_REFIT},
+        "editing-throughout": _NO_FINETUNING,
+        "bare": _BARE,
+        "bare-no-editing": {**_BARE, "pretrain_epochs": 0},
         "editing-alone": {
             "joint_weight": 0,
             "cooccurrence_init": False,
@@ -101,10 +115,20 @@ def variants(dataset: str) -> dict[str, Options]:
         "large-catalogue": {**_SMALL_NETWORK, "row_updates": True},
         **{name: {"num_preferences": k, **_NO_REFIT} for name, k in PREFERENCE_COUNTS.items()},
         **ladder,
-        **CAFE_ABLATION,
+        **{name: options | _NO_REFIT for name, options in CAFE_ABLATION.items()},
     }
     shared = flag_file(dataset)
     return {name: shared | options for name, options in changes.items()}
+
+
+def equal_time(variant: str, default: Config) -> Options:
+    """The epochs for a run that spends all of the default's time in one stage."""
+    plain_epochs = _EDITING_COST * default.pretrain_epochs + default.finetune_epochs
+    if variant.endswith("no-editing"):
+        return {"finetune_epochs": round(plain_epochs)}
+    if variant == "editing-throughout":
+        return {"pretrain_epochs": round(plain_epochs / _EDITING_COST)}
+    return {}
 
 
 #: The runs that each table shows. The others are tested against the first.
@@ -112,6 +136,7 @@ TABLES = {
     "accuracy": ["default"],
     "baselines": ["default", *BASELINES, "sasrec-memory"],
     "editing": ["no-editing", "default", "editing-throughout"],
+    "bare": ["bare-no-editing", "bare"],
     "pretraining": ["pop", "editing-alone", "paper-pretraining"],
     "coverage": ["default", "no-coverage"],
     "preferences": ["default", *PREFERENCE_COUNTS],

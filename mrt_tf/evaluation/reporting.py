@@ -9,6 +9,7 @@ from mrt_tf.data.splits import Part
 from mrt_tf.evaluation.ranks import Evaluator, ScoreFunction
 from mrt_tf.evaluation.report import Example, Report
 from mrt_tf.evaluation.results import Outcome, Results
+from mrt_tf.models.scorer import best_items
 from mrt_tf.runtime import in_lanes
 
 TOP = 10
@@ -60,12 +61,10 @@ def _top_items(evaluator: Evaluator, score: ScoreFunction) -> np.ndarray:
 
     def fill(chunk: tuple[np.ndarray, np.ndarray]) -> None:
         rows, histories = chunk
-        scores = np.array(score(histories))
-        scores[:, 0] = -np.inf
+        banned = [np.column_stack([np.arange(len(rows)), np.zeros_like(rows)])]
         if evaluator.exclude_seen:
-            scores[evaluator.seen(rows)] = -np.inf
-        values, items = tf.math.top_k(scores, top.shape[1])
-        top[rows] = np.where(np.isfinite(values), items, 0)
+            banned.append(np.column_stack(evaluator.seen(rows)))
+        top[rows] = best_items(score(histories), np.concatenate(banned), top.shape[1])[0]
 
     list(in_lanes(fill, evaluator.chunks()))
     return top

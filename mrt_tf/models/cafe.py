@@ -15,7 +15,7 @@ from mrt_tf.layers.common import (
 from mrt_tf.layers.layout import Layout
 from mrt_tf.layers.sequence_encoder import SequenceEncoder
 from mrt_tf.models.baselines.sequential import LeftToRight, successors, whole_sequences
-from mrt_tf.models.losses import binary_loss, draw_outside
+from mrt_tf.models.losses import binary_loss, draw_outside, weighted_mean
 from mrt_tf.models.objective import Terms
 
 
@@ -53,25 +53,35 @@ class CaFe(LeftToRight):
         return ops.concatenate([self.items(items), intents], axis=-1)
 
     def score(self, queries: Tensor, vectors: Tensor) -> Tensor:
-        """Eq. 10 as a logarithm: `σ(z·C[c(v)]) σ(r·E[v])`."""
+        """Eq. 10 as a logarithm: P(item) P(its intent), from `r·E[v]` and `z·C[c(v)]`."""
         (r, z), (items, intents) = ops.split(queries, 2, axis=-1), ops.split(vectors, 2, axis=-1)
-        item_logits = super().score(r, items)
         if not self.options.joint_inference:
-            return item_logits
-        return ops.log_sigmoid(item_logits) + ops.log_sigmoid(super().score(z, intents))
+            return super().score(r, items)
+        if self.options.item_loss == "softmax":
+            return super().score(queries, vectors)  # The normalisers are the same for every item.
+        return ops.log_sigmoid(super().score(r, items)) + ops.log_sigmoid(super().score(z, intents))
 
     def loss_terms(self, batch: Batch, training: bool = False) -> Terms:
         layout = self.layout(batch.histories, training)
         r, z = ops.split(self.states(layout.pack(batch.histories), layout, training), 2, axis=-1)
         items = whole_sequences(batch), successors(batch)
-        intents = (ops.take(self.categories, ids) for ids in items)
+        intents = [ops.take(self.categories, ids) for ids in items]
 
-        def loss(states: Tensor, table: Any, owned: Tensor, labels: Tensor) -> Tensor:
+        def binary(states: Tensor, table: Any, owned: Tensor, labels: Tensor) -> Tensor:
             negatives = draw_outside(self.noise, owned, labels, table.input_dim - 1)
             pairs = ops.stack([layout.pack(labels), layout.pack(negatives)], axis=-1)
             return binary_loss(ops.sum(states[..., None, :] * table(pairs), -1), pairs[..., 0] > 0)
 
+        if self.options.item_loss == "binary":
+            return {
+                "next_item": binary(r, self.items, *items),
+                "next_intent": binary(z, self.intents, *intents),
+            }
+        items_only = ops.concatenate([r, ops.zeros_like(z)], axis=-1)
+        labels = layout.pack(intents[1])
+        logits = super().score(z, self.intents(ops.arange(self.num_categories + 1)))
+        losses = ops.sparse_categorical_crossentropy(labels, logits, from_logits=True)
         return {
-            "next_item": loss(r, self.items, *items),
-            "next_intent": loss(z, self.intents, *intents),
+            "next_item": self.softmax_at(items_only, items[1], batch.histories, layout),
+            "next_intent": weighted_mean(losses, labels > 0),
         }

@@ -8,6 +8,22 @@ from mrt_tf.layers.common import Tensor
 from mrt_tf.models.base import NextItemModel
 
 ITEM_MATRIX = tf.TensorSpec([None, None], tf.int32)
+LOWEST = tf.float32.min
+
+
+def best_items(scores: Tensor, banned: Tensor, k: Tensor) -> tuple[Tensor, Tensor]:
+    """Returns each row's best `k` item numbers and their scores, filled up with 0 and `LOWEST`.
+
+    Args:
+        scores: `[batch, num_items + 1]`.
+        banned: `[n, 2]` cells of `scores` to leave out, each row's padding item among them.
+        k: How many.
+    """
+    scores = tf.tensor_scatter_nd_update(scores, banned, tf.fill(tf.shape(banned)[:1], LOWEST))
+    scores, numbers = tf.math.top_k(scores, tf.minimum(k, tf.shape(scores)[1]))
+    filling = [[0, 0], [0, k - tf.shape(scores)[1]]]
+    numbers = tf.pad(tf.where(scores > LOWEST, numbers, 0), filling)
+    return numbers, tf.pad(scores, filling, constant_values=LOWEST)
 
 
 class Scorer:

@@ -95,7 +95,17 @@ class Predictor:
             preference=chosen + 1,
             because=[weights.index.tolist() for weights in attended],
             attention=[weights.tolist() for weights in attended],
+            memory=self._remembered(history, numbers),
         )
+
+    def _remembered(self, history: Sequence[str], numbers: np.ndarray) -> np.ndarray:
+        """The transition memory's part of each item's score."""
+        scores = tf.zeros([1, len(numbers)])
+        if self.model.memory:
+            items = self.item_ids.get_indexer(history) + 1
+            known = items[items > 0][-self.model.max_length :].astype(np.int32)
+            scores = self.model.memory(scores, known[None], numbers[None].astype(np.int32))
+        return scores.numpy()[0]
 
     def similar(self, item: str, k: int) -> pd.DataFrame:
         number = self.item_ids.get_loc(item) + 1

@@ -8,11 +8,9 @@ import tensorflow as tf
 from mrt_tf.config import MAX_K
 from mrt_tf.layers.common import Tensor
 from mrt_tf.models.objective import newest_order
-from mrt_tf.models.scorer import Scorer
+from mrt_tf.models.scorer import LOWEST, Scorer, best_items
 from mrt_tf.runtime import writing
 from mrt_tf.storage.atomic import atomically
-
-LOWEST = tf.float32.min
 
 _HISTORY = tf.TensorSpec([None, None], tf.string, "history")
 _K = tf.TensorSpec([], tf.int32, "k")
@@ -83,7 +81,7 @@ class Signatures:
     def top(
         self, items: Tensor, k: Tensor, exclude_seen: Tensor, allowed: Tensor = None
     ) -> tuple[Tensor, Tensor]:
-        """Returns the best `k` item numbers and their scores, filled up with 0 and `LOWEST`."""
+        """Returns the `best_items` for histories of item numbers."""
         tf.debugging.Assert((k >= 0) & (k <= MAX_K), [f"k must be from 0 to {MAX_K}."])
         scores = self.scorer.score(self._newest(items)[0])
         if allowed is not None:
@@ -91,13 +89,7 @@ class Signatures:
         # Every row of `items` has a 0, so this rules out the padding item too.
         banned = items * tf.cast(exclude_seen, tf.int32)
         rows = tf.broadcast_to(tf.range(tf.shape(items)[0])[:, None], tf.shape(items))
-        scores = tf.tensor_scatter_nd_update(
-            scores, tf.stack([rows, banned], axis=-1), tf.fill(tf.shape(items), LOWEST)
-        )
-        scores, numbers = tf.math.top_k(scores, tf.minimum(k, self.model.num_items))
-        filling = [[0, 0], [0, k - tf.shape(scores)[1]]]
-        numbers = tf.pad(tf.where(scores > LOWEST, numbers, 0), filling)
-        return numbers, tf.pad(scores, filling, constant_values=LOWEST)
+        return best_items(scores, tf.reshape(tf.stack([rows, banned], axis=-1), [-1, 2]), k)
 
     def _lookup(self, history: Tensor) -> Tensor:
         """Item numbers, after one column of padding, which makes an empty history harmless."""

@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mrt_tf.storage.atomic import atomically
 
 
-def write_arrays(path: Path, notes: dict[str, Any], **groups: Sequence[np.ndarray]) -> None:
+def write_arrays(path: Path, notes: dict[str, Any], **groups: Sequence[ArrayLike]) -> None:
+    """Variables are read one at a time, so there is never a second copy of them all."""
     arrays: dict[str, Any] = {
         f"{group}/{index}": array
         for group, members in groups.items()

@@ -25,7 +25,7 @@ from mrt_tf.errors import InputError
 from mrt_tf.storage.arrays import read_notes
 from mrt_tf.storage.atomic import atomically, remove, write_json
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 #: Each stage continues from the one before it; after them come `update-1`, `update-2`, ...
 STAGES = ("pretrain", "finetune", "refit", "final")
@@ -80,6 +80,9 @@ class Run:
             ) from None
         if version > FORMAT_VERSION:
             raise InputError(f"{path} was written by a newer mrt-tf. Upgrade to open it.")
+        if version < 3 and self.record["config"]["architecture"] == "cafe":
+            self.record["config"]["item_loss"] = "binary"  # Those formats' CaFe had no other.
+            self.record["format_version"] = 3
         self.config = Config(**self.record["config"])
 
     @classmethod

@@ -80,10 +80,9 @@ class Stage:
         while len(curve) < self.epochs and _epochs_since_best(curve) < config.patience:
             curve.append(self._epoch(step, len(curve)))
             if _epochs_since_best(curve) == 0:
-                best = self.model.get_weights()
-            values = [variable.numpy() for variable in state]
-            write_arrays(checkpoint, {"curve": curve}, state=values, best=best)
-            del values
+                best.clear()  # Two copies of a large model would be the run's peak.
+                best += self.model.get_weights()
+            write_arrays(checkpoint, {"curve": curve}, state=state, best=best)
             self._log(curve)
         self.model.set_weights(best)
         return curve

@@ -105,7 +105,8 @@ class Trainer:
             restore(model, run, earlier[-1])
         elif config.cooccurrence_init and model.trainable_weights:
             model.start_from_cooccurrence(sequences, config.seed)
-        model.adapt(sequences, corpus.categories)
+        if name != "finetune":  # Pre-training has counted the same events.
+            model.adapt(sequences, corpus.categories)
 
         curve: Curve = []
         tunes_memory = name == "finetune" and config.transition_memory
@@ -123,8 +124,7 @@ class Trainer:
             curve = stage.train(effort * caution * config.learning_rate)
         if tunes_memory and validate:
             self._choose_strength(model.memory, validate)
-        weights = model.get_weights()
-        write_arrays(run.weights(name), {"sizes": sizes, "curve": curve}, weights=weights)
+        write_arrays(run.weights(name), {"sizes": sizes, "curve": curve}, weights=model.weights)
         remove(run.checkpoint(name))
 
     def _choose_strength(self, memory: Any, validate: Callable[[], float]) -> None:

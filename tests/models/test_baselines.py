@@ -179,11 +179,22 @@ def test_fusion_puts_categories_into_the_states(name):
 
 
 def test_cafe_scores_each_candidate_with_its_own_category():
-    model = make("cafe")
+    model = make("cafe", item_loss="binary")
     r, z = np.split(model.encode(ITEMS).numpy()[0], 2)
     items, intents = model.items.embeddings.numpy()[1:], model.intents.embeddings.numpy()
     joint = 1 / (1 + np.exp(-items @ r)) / (1 + np.exp(-intents[CATEGORIES] @ z))
     np.testing.assert_allclose(model(ITEMS)[0, 1:], np.log(joint), atol=1e-5)
+
+
+def test_cafe_with_softmaxes_learns_two_probabilities_and_ranks_by_their_product():
+    model = make("cafe", loss_damping=0)
+    r, z = np.split(model.encode(ITEMS[:, :1]).numpy()[0], 2)
+    items = np.log(softmax(model.items.embeddings.numpy()[1:] @ r))
+    intents = np.log(softmax(model.intents.embeddings.numpy() @ z))[CATEGORIES]
+    terms = model.loss_terms(Batch(ITEMS[:, :1], np.array([[3]]), None))
+    assert float(terms["next_item"]) == pytest.approx(-items[2], rel=1e-4)
+    assert float(terms["next_intent"]) == pytest.approx(-intents[2], rel=1e-4)
+    assert np.ptp(model(ITEMS[:, :1])[0, 1:] - (items + intents)) < 1e-4
 
 
 def test_cafes_four_switches():

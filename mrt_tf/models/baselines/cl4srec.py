@@ -25,7 +25,7 @@ class CL4SRec(LeftToRight):
 
     @staticmethod
     def weigh_terms(options: ModelOptions) -> dict[str, float]:
-        return {"next_item": 1.0, "contrastive": 0.1}
+        return {"next_item": 1.0, "contrastive": 0.01}
 
     def create_layers(self, options: ModelOptions) -> None:
         super().create_layers(options)
@@ -57,7 +57,9 @@ class CL4SRec(LeftToRight):
         states = ops.concatenate(
             [self.last_state(view, self.layout(real, training), training) for real, view in views]
         )
-        logits = self.score(states, states) + HIDDEN_LOGIT * ops.eye(2 * size)
+        # Unscaled, products of normalised states saturate the softmax and swamp the other loss.
+        logits = self.score(states, states) * self.options.hidden_size**-0.5
+        logits += HIDDEN_LOGIT * ops.eye(2 * size)
         partners = (ops.arange(2 * size) + size) % (2 * size)
         losses = ops.sparse_categorical_crossentropy(partners, logits, from_logits=True)
         return {**super().loss_terms(batch, training), "contrastive": ops.mean(losses)}
