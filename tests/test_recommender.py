@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -107,9 +108,9 @@ def test_explanations_are_the_largest_share_of_the_score(model):
         ]
 
 
-def test_an_explanation_parts_the_score_into_the_networks_and_the_memorys(model):
+def test_an_explanation_parts_the_score_into_the_networks_and_the_memorys():
     history = ["i10", "unknown", "i11", "i12"]
-    model = mrt_tf.load(model.run.path, verbose=False)
+    model = mrt_tf.load(Path(__file__).parent / "storage" / "format-2")  # It has a memory.
     network = model._predictor.model
     network.memory.strength.assign(10)  # Validation may have switched it off.
     frame = model.explain(history, k=4)

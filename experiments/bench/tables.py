@@ -85,6 +85,7 @@ def _million(figures: Any) -> str:
             f"{figures['rate']:,.0f} ({share:.0%} of Toys')",
         ],
         ["One request to the SavedModel", _latency(figures["latency"])],
+        ["Sampled test NDCG@10", f"{figures['metrics']['ndcg@10']:.3f}"],
     ]
     return table([f"{figures['items']:,} items, 5 million events", "Result"], rows)
 

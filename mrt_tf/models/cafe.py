@@ -7,11 +7,7 @@ from keras import ops
 
 from mrt_tf.config import ModelOptions
 from mrt_tf.data.batches import Batch
-from mrt_tf.layers.common import (
-    Tensor,
-    embedding,
-    serializable,
-)
+from mrt_tf.layers.common import Tensor, embedding, serializable
 from mrt_tf.layers.layout import Layout
 from mrt_tf.layers.sequence_encoder import SequenceEncoder
 from mrt_tf.models.baselines.sequential import LeftToRight, successors, whole_sequences

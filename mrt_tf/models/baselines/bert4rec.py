@@ -4,14 +4,7 @@ import keras
 from keras import ops
 
 from mrt_tf.config import ModelOptions
-from mrt_tf.layers.common import (
-    Tensor,
-    dense,
-    embedding,
-    layer_norm,
-    serializable,
-    with_ones,
-)
+from mrt_tf.layers.common import Tensor, dense, embedding, layer_norm, serializable, with_ones
 from mrt_tf.layers.layout import Layout
 from mrt_tf.layers.sequence_encoder import SequenceEncoder
 from mrt_tf.models.baselines.sequential import Cloze

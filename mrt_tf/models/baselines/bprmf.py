@@ -4,11 +4,7 @@ from keras import ops
 
 from mrt_tf.config import ModelOptions
 from mrt_tf.data.batches import Batch
-from mrt_tf.layers.common import (
-    Tensor,
-    embedding,
-    serializable,
-)
+from mrt_tf.layers.common import Tensor, embedding, serializable
 from mrt_tf.models.base import NextItemModel
 from mrt_tf.models.baselines.sequential import whole_sequences
 from mrt_tf.models.losses import draw_outside, score_each

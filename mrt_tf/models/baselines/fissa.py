@@ -3,13 +3,7 @@
 from keras import ops
 
 from mrt_tf.config import ModelOptions
-from mrt_tf.layers.common import (
-    HIDDEN_LOGIT,
-    Tensor,
-    dense,
-    layer_norm,
-    serializable,
-)
+from mrt_tf.layers.common import HIDDEN_LOGIT, Tensor, dense, layer_norm, serializable
 from mrt_tf.layers.layout import Layout
 from mrt_tf.layers.noise import Dropout
 from mrt_tf.layers.sequence_encoder import SequenceEncoder

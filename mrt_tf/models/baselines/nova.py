@@ -3,11 +3,7 @@
 from keras import ops
 
 from mrt_tf.config import ModelOptions
-from mrt_tf.layers.common import (
-    Tensor,
-    embedding,
-    serializable,
-)
+from mrt_tf.layers.common import Tensor, embedding, serializable
 from mrt_tf.layers.layout import Layout
 from mrt_tf.models.baselines.bert4rec import BERT4Rec
 

@@ -3,10 +3,7 @@
 from keras import ops
 
 from mrt_tf.config import ModelOptions
-from mrt_tf.layers.common import (
-    Tensor,
-    serializable,
-)
+from mrt_tf.layers.common import Tensor, serializable
 from mrt_tf.models.base import NextItemModel
 
 

@@ -4,11 +4,7 @@ from keras import ops
 
 from mrt_tf.config import EditingOptions, ModelOptions
 from mrt_tf.data.batches import Batch
-from mrt_tf.layers.common import (
-    Tensor,
-    dense,
-    serializable,
-)
+from mrt_tf.layers.common import Tensor, dense, serializable
 from mrt_tf.layers.layout import Layout
 from mrt_tf.layers.sequence_encoder import SequenceEncoder
 from mrt_tf.models.baselines.sampling import lengths_of, random_span
