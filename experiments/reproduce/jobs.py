@@ -8,7 +8,7 @@ import numpy as np
 
 from data_prep import prepare
 from experiments.documents import RESULTS, ROOT
-from experiments.reproduce.variants import equal_time, needs_categories, variants
+from experiments.reproduce.variants import CONTROLS, equal_time, needs_categories, variants
 from mrt_tf.console import make_console
 from mrt_tf.data.splits import Part
 from mrt_tf.evaluation.metrics import gains
@@ -32,11 +32,13 @@ def run_job(dataset: str, variant: str, seed: int) -> None:
     if needs_categories(given):
         given["catalog"] = str(folder / "catalog.csv")
     plan = Plan.read(folder / "events.csv", given)
-    given |= equal_time(variant, plan.with_options(variants(dataset)["default"]).config)
+    if variant in CONTROLS:
+        default = plan.with_options(variants(dataset)["default"]).config
+        plan = plan.with_options(given | equal_time(CONTROLS[variant], default))
     path = result_path(dataset, variant, seed)
     out = ROOT / "runs" / "reproduce" / dataset / path.stem
     # An interrupted run resumes; one left from other settings is replaced.
-    Workflow(out, make_console(), overwrite=True).measure(plan.with_options(given))
+    Workflow(out, make_console(), overwrite=True).measure(plan)
     run = Run(out)
     metrics, ranks = json.loads((out / "metrics.json").read_bytes()), run.ranks("test")
     counts = run.split.through(Part.TRAIN).counts()[ranks["targets"]]

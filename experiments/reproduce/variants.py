@@ -16,7 +16,7 @@ BASELINES = ("pop", "bprmf", "itemknn", "sasrec", "ssept", "fissa", "bert4rec", 
 CAFE_BASELINES = ("locker", "nova", "fdsa", "bertf", "lockerf")
 PREFERENCE_COUNTS = {f"k-{count}": count for count in (1, 5, 7, 9, 11, 15, 20)}
 _NO_REFIT = {"refit_on_validation": False}
-_EDITING_COST = 2.5  # Of an epoch, in plain epochs.
+_EPOCH_COSTS = {"pretrain_epochs": 2.5, "finetune_epochs": 1}
 
 
 def flag_file(name: str) -> Options:
@@ -121,14 +121,18 @@ def variants(dataset: str) -> dict[str, Options]:
     return {name: shared | options for name, options in changes.items()}
 
 
-def equal_time(variant: str, default: Config) -> Options:
-    """The epochs for a run that spends all of the default's time in one stage."""
-    plain_epochs = _EDITING_COST * default.pretrain_epochs + default.finetune_epochs
-    if variant.endswith("no-editing"):
-        return {"finetune_epochs": round(plain_epochs)}
-    if variant == "editing-throughout":
-        return {"pretrain_epochs": round(plain_epochs / _EDITING_COST)}
-    return {}
+#: The controls of editing. Each spends all of the default's time on the epochs named here.
+CONTROLS = {
+    "no-editing": "finetune_epochs",
+    "bare-no-editing": "finetune_epochs",
+    "editing-throughout": "pretrain_epochs",
+}
+
+
+def equal_time(epochs: str, default: Config) -> Options:
+    """Sets the option `epochs` so that its stage takes as long as the default's two."""
+    time = sum(cost * getattr(default, name) for name, cost in _EPOCH_COSTS.items())
+    return {epochs: round(time / _EPOCH_COSTS[epochs])}
 
 
 #: The runs that each table shows. The others are tested against the first.

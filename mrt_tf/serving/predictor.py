@@ -102,9 +102,8 @@ class Predictor:
         """The transition memory's part of each item's score."""
         scores = tf.zeros([1, len(numbers)])
         if self.model.memory:
-            items = self.item_ids.get_indexer(history) + 1
-            known = items[items > 0][-self.model.max_length :].astype(np.int32)
-            scores = self.model.memory(scores, known[None], numbers[None].astype(np.int32))
+            items, _ = self.signatures.newest(self.signatures.lookup(tf.constant([list(history)])))
+            scores = self.model.memory(scores, items, numbers[None].astype(np.int32))
         return scores.numpy()[0]
 
     def similar(self, item: str, k: int) -> pd.DataFrame:

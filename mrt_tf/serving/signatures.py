@@ -46,22 +46,22 @@ class Signatures:
         )
 
     def serving_default(self, history: Tensor, k: Tensor) -> dict[str, Tensor]:
-        items = self._lookup(history)
+        items = self.lookup(history)
         return self._named(*self.top(items, k, self.exclude_seen))
 
     def filtered(
         self, history: Tensor, k: Tensor, allow: Tensor, deny: Tensor, exclude_seen: Tensor
     ) -> dict[str, Tensor]:
-        items = self._lookup(history)
+        items = self.lookup(history)
         return self._named(*self.top(items, k, exclude_seen, self.allowed(allow, deny)))
 
     def score(self, history: Tensor, candidates: Tensor) -> dict[str, Tensor]:
         numbers = self.numbers.lookup(candidates)
-        scores = self.scorer.score(self._newest(self._lookup(history))[0], numbers)
+        scores = self.scorer.score(self.newest(self.lookup(history))[0], numbers)
         return {"scores": tf.where(numbers > 0, scores, LOWEST)}
 
     def preferences(self, history: Tensor) -> dict[str, Tensor]:
-        newest, columns = self._newest(self._lookup(history))
+        newest, columns = self.newest(self.lookup(history))
         preferences, attention = self.model.preferences(newest)
         # Put each weight back under the id that it belongs to.
         placement = tf.one_hot(columns - 1, tf.shape(history)[1])
@@ -83,7 +83,7 @@ class Signatures:
     ) -> tuple[Tensor, Tensor]:
         """Returns the `best_items` for histories of item numbers."""
         tf.debugging.Assert((k >= 0) & (k <= MAX_K), [f"k must be from 0 to {MAX_K}."])
-        scores = self.scorer.score(self._newest(items)[0])
+        scores = self.scorer.score(self.newest(items)[0])
         if allowed is not None:
             scores = tf.where(allowed, scores, LOWEST)
         # Every row of `items` has a 0, so this rules out the padding item too.
@@ -91,11 +91,11 @@ class Signatures:
         rows = tf.broadcast_to(tf.range(tf.shape(items)[0])[:, None], tf.shape(items))
         return best_items(scores, tf.reshape(tf.stack([rows, banned], axis=-1), [-1, 2]), k)
 
-    def _lookup(self, history: Tensor) -> Tensor:
+    def lookup(self, history: Tensor) -> Tensor:
         """Item numbers, after one column of padding, which makes an empty history harmless."""
         return tf.pad(self.numbers.lookup(history), [[0, 0], [1, 0]])
 
-    def _newest(self, items: Tensor) -> tuple[Tensor, Tensor]:
+    def newest(self, items: Tensor) -> tuple[Tensor, Tensor]:
         """Returns the known items that the model reads, left-padded, and their columns."""
         longest = tf.reduce_max(tf.math.count_nonzero(items, axis=1, dtype=tf.int32))
         columns = newest_order(items, tf.clip_by_value(longest, 1, self.model.max_length))

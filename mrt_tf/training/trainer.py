@@ -44,6 +44,33 @@ def make_batches(
     return Batches(sequences, *shape, stride=stride, fresh=fresh, parts=devices.parts)
 
 
+def _itself(model: NextItemModel) -> Objective | None:
+    """A model that only counts has no loss to train on."""
+    return model if model.term_weights else None
+
+
+@dataclasses.dataclass(frozen=True)
+class _Lesson:
+    """What one stage learns, and how.
+
+    Attributes:
+        fresh: Marks the events that are new to the model. They are learned with a sample of the
+            others, and without validation. By default all events are learned.
+        effort: The share of the learning rate.
+        counts: Whether the model counts its statistics from these events.
+        tunes_memory: Whether validation ends by choosing the transition memory's strength.
+    """
+
+    corpus: Corpus
+    sequences: Sequences
+    epochs: int
+    objective_of: Callable[[NextItemModel], Objective | None] = _itself
+    fresh: np.ndarray | None = None
+    effort: float = 1
+    counts: bool = True
+    tunes_memory: bool = False
+
+
 @dataclasses.dataclass
 class Trainer:
     """Each method trains one stage, unless the run has finished it already."""
@@ -54,10 +81,24 @@ class Trainer:
 
     def pretrain(self) -> None:
         config = self.run.config
-        self._fit("pretrain", config.pretrain_epochs, lambda model: model.pretraining(config))
+        lesson = _Lesson(
+            self.run.corpus,
+            self.run.split.through(Part.TRAIN),
+            config.pretrain_epochs,
+            objective_of=lambda model: model.pretraining(config),
+        )
+        self._train("pretrain", lesson)
 
     def finetune(self) -> None:
-        self._fit("finetune", self.run.config.finetune_epochs, _itself)
+        config = self.run.config
+        lesson = _Lesson(
+            self.run.corpus,
+            self.run.split.through(Part.TRAIN),
+            config.finetune_epochs,
+            counts=False,  # Pre-training has counted the same events.
+            tunes_memory=config.transition_memory,
+        )
+        self._train("finetune", lesson)
 
     def refit(self, part: Part) -> None:
         """Learns the held-out events up to `part`."""
@@ -74,55 +115,40 @@ class Trainer:
     def _extend(
         self, name: str, corpus: Corpus, sequences: Sequences, fresh: np.ndarray, effort: float
     ) -> None:
-        """Learns the events marked `fresh`, with a sample of the others."""
         epochs = math.ceil(effort * self.run.config.refit_epochs) if fresh.any() else 0
-        self._train(name, corpus, sequences, epochs, _itself, fresh, effort)
+        self._train(name, _Lesson(corpus, sequences, epochs, fresh=fresh, effort=effort))
 
-    def _fit(self, name: str, epochs: int, objective_of: Callable[[NextItemModel], Any]) -> None:
-        self._train(name, self.run.corpus, self.run.split.through(Part.TRAIN), epochs, objective_of)
-
-    def _train(
-        self,
-        name: str,
-        corpus: Corpus,
-        sequences: Sequences,
-        epochs: int,
-        objective_of: Callable[[NextItemModel], Objective | None],
-        fresh: np.ndarray | None = None,
-        effort: float = 1,
-    ) -> None:
-        run, config = self.run, self.run.config
+    def _train(self, name: str, lesson: _Lesson) -> None:
+        run, config, sequences = self.run, self.run.config, lesson.sequences
         if run.weights(name).exists():
             return
         gc.collect()  # The last stage's model and optimiser hold each other, and gigabytes.
-        sizes = model_sizes(corpus, sequences.num_items)
+        sizes = model_sizes(lesson.corpus, sequences.num_items)
         with seeded(f"{config.seed}/{name}"), self.devices.strategy.scope():
             model = create_model(config, sizes)
-            objective = objective_of(model) if epochs else None
+            objective = lesson.objective_of(model) if lesson.epochs else None
             if objective is not None and not objective.built:
                 objective.build()
         if earlier := run.finished_stages():
             restore(model, run, earlier[-1])
         elif config.cooccurrence_init and model.trainable_weights:
             model.start_from_cooccurrence(sequences, config.seed)
-        if name != "finetune":  # Pre-training has counted the same events.
-            model.adapt(sequences, corpus.categories)
+        if lesson.counts:
+            model.adapt(sequences, lesson.corpus.categories)
 
         curve: Curve = []
-        tunes_memory = name == "finetune" and config.transition_memory
-        validates = fresh is None and (objective is not None or tunes_memory)
+        validates = lesson.fresh is None and (objective is not None or lesson.tunes_memory)
         validate = self._validation(model) if validates else None
         if validate and model.memory:
             model.memory.strength.assign(0)  # The best epoch is the network's own.
         if objective is not None:
-            batches = make_batches(objective, sequences, config, self.devices, fresh)
-            stage = Stage(
-                name, run, model, objective, batches, epochs, validate, self.devices, self.console
-            )
+            batches = make_batches(objective, sequences, config, self.devices, lesson.fresh)
+            work = model, objective, batches, lesson.epochs, validate
+            stage = Stage(name, run, *work, self.devices, self.console)
             # At the full rate, a pass over a small part of the data would undo more than it adds.
             caution = math.sqrt(min(1, 2 * batches.share))
-            curve = stage.train(effort * caution * config.learning_rate)
-        if tunes_memory and validate:
+            curve = stage.train(lesson.effort * caution * config.learning_rate)
+        if lesson.tunes_memory and validate:
             self._choose_strength(model.memory, validate)
         write_arrays(run.weights(name), {"sizes": sizes, "curve": curve}, weights=model.weights)
         remove(run.checkpoint(name))
@@ -148,8 +174,3 @@ class Trainer:
             return float(gains(evaluator.rank(scorer, sampled=False)["full"], "ndcg@10").mean())
 
         return validate
-
-
-def _itself(model: NextItemModel) -> Objective | None:
-    """A model that only counts has no loss to train on."""
-    return model if model.term_weights else None
