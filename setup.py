@@ -6,7 +6,7 @@ TENSORFLOW = ">=2.16.1,<2.23"
 
 setup(
     name="mrt-tf",
-    version="0.3.0",
+    version="0.3.1",
     description="MrTransformer with preference editing: a next-item recommender on TensorFlow",
     long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",

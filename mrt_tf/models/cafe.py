@@ -11,7 +11,7 @@ from mrt_tf.layers.common import Tensor, embedding, serializable
 from mrt_tf.layers.layout import Layout
 from mrt_tf.layers.sequence_encoder import SequenceEncoder
 from mrt_tf.models.baselines.sequential import LeftToRight, successors, whole_sequences
-from mrt_tf.models.losses import binary_loss, draw_outside, weighted_mean
+from mrt_tf.models.losses import binary_loss, draw_outside, sample_candidates, weighted_mean
 from mrt_tf.models.objective import Terms
 
 
@@ -74,10 +74,17 @@ class CaFe(LeftToRight):
                 "next_intent": binary(z, self.intents, *intents),
             }
         items_only = ops.concatenate([r, ops.zeros_like(z)], axis=-1)
-        labels = layout.pack(intents[1])
-        logits = super().score(z, self.intents(ops.arange(self.num_categories + 1)))
-        losses = ops.sparse_categorical_crossentropy(labels, logits, from_logits=True)
         return {
             "next_item": self.softmax_at(items_only, items[1], batch.histories, layout),
-            "next_intent": weighted_mean(losses, labels > 0),
+            "next_intent": self.intent_softmax(z, layout.pack(intents[1])),
         }
+
+    def intent_softmax(self, z: Tensor, labels: Tensor) -> Tensor:
+        """The cross-entropy of the next intents. Very many intents are sampled, as items are."""
+        count, negatives = self.num_categories + 1, self.options.num_negatives
+        candidates, offsets = ops.arange(count), 0.0
+        if 0 < 4 * negatives < count:
+            shares = ops.segment_sum(self.frequencies, self.categories, count)
+            candidates, offsets = sample_candidates(self.noise, shares, labels, negatives)
+        normalizer = ops.logsumexp(super().score(z, self.intents(candidates)) + offsets, axis=-1)
+        return weighted_mean(normalizer - ops.sum(z * self.intents(labels), axis=-1), labels > 0)

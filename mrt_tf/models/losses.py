@@ -38,7 +38,9 @@ def softmax_loss(
         counted &= ~ops.any(targets[:, :, None] == seen[:, None, :], axis=-1)
         hidden.append(seen)
     if num_negatives:
-        candidates, offsets = sample_candidates(model, targets, num_negatives)
+        candidates, offsets = sample_candidates(
+            model.noise, model.frequencies, targets, num_negatives
+        )
         hidden.append(targets)
     else:
         candidates, offsets = ops.arange(model.num_items + 1), 0.0
@@ -71,21 +73,22 @@ def damp(losses: Tensor, power: float) -> Tensor:
 
 
 def sample_candidates(
-    model: NextItemModel, targets: Tensor, num_negatives: int
+    noise: Noise, shares: Tensor, targets: Tensor, num_negatives: int
 ) -> tuple[Tensor, Tensor]:
     """Returns the batch's own targets and uniformly random items, sorted, and their corrections.
 
     Weighting each candidate by how often it was drawn, over how often it was expected to be,
     makes the sum over them an unbiased estimate of the sum over the whole catalogue.
+    `shares` has each item number's share of all targets.
     """
-    targets = ops.reshape(targets, [-1])
-    uniform = model.noise.integers([num_negatives], 1, model.num_items)
+    targets, num_items = ops.reshape(targets, [-1]), shares.shape[0] - 1
+    uniform = noise.integers([num_negatives], 1, num_items)
     candidates = ops.sort(ops.concatenate([targets, uniform]))
     first, end = (ops.searchsorted(candidates, candidates, side) for side in ("left", "right"))
-    from_batch = ops.sum(ops.cast(targets > 0, "float32")) * ops.take(model.frequencies, candidates)
-    weights = ops.cast(end - first, "float32") / (from_batch + num_negatives / model.num_items)
+    from_batch = ops.sum(ops.cast(targets > 0, "float32")) * ops.take(shares, candidates)
+    weights = ops.cast(end - first, "float32") / (from_batch + num_negatives / num_items)
     is_first = first == ops.arange(ops.shape(candidates)[0])
-    return candidates, ops.where(is_first, ops.log(weights), HIDDEN_LOGIT)
+    return candidates, ops.where(is_first & (candidates > 0), ops.log(weights), HIDDEN_LOGIT)
 
 
 def _hide(items: Tensor, candidates: Tensor) -> Tensor:

@@ -197,6 +197,22 @@ def test_cafe_with_softmaxes_learns_two_probabilities_and_ranks_by_their_product
     assert np.ptp(model(ITEMS[:, :1])[0, 1:] - (items + intents)) < 1e-4
 
 
+def test_cafe_estimates_the_softmax_over_very_many_intents_from_a_sample():
+    count, rng = 2000, np.random.default_rng(0)
+    sequences = sequences_of({"u": [f"i{item:04}" for item in range(2 * count)]})
+    sizes = {"num_items": 2 * count, "num_categories": count, "num_users": 1}
+    given = {"architecture": "cafe", "hidden_size": 8, "num_negatives": 400}
+    with seeded("intents"):
+        model = randomize(create_model(defaults.check(given), sizes))
+    model.adapt(sequences, np.arange(2 * count) // 2 + 1)
+    z, labels = rng.normal(size=(1, 50, 8)).astype("float32"), rng.integers(count, size=(1, 50)) + 1
+    chances = softmax(z[0] @ model.intents.embeddings.numpy()[1:].T)
+    exact = -np.log(chances[np.arange(50), labels[0] - 1]).mean()
+    estimates = [float(model.intent_softmax(z, labels.astype("int32"))) for _ in range(10)]
+    assert len(set(estimates)) > 1
+    assert np.mean(estimates) == pytest.approx(exact, abs=0.03)
+
+
 def test_cafes_four_switches():
     u, z = np.split(make("cafe", fuse_intents=False).encode(ITEMS).numpy()[0], 2)
     np.testing.assert_allclose(make("cafe").encode(ITEMS)[0, :8], u + z, atol=1e-6)

@@ -67,7 +67,9 @@ def test_the_sampled_softmax_estimates_the_whole_sum_without_bias():
     model, rng = small_model(), np.random.default_rng(0)
     sequences = sequences_of({"u": "aaaaaaaaaabbbbbccdefghi"})
     model.adapt(sequences)
-    draw = tf.function(lambda targets: sample_candidates(model, targets, 3))
+    draw = tf.function(
+        lambda targets: sample_candidates(model.noise, model.frequencies, targets, 3)
+    )
     totals = np.zeros(10)
     for _ in range(2000):
         candidates, offsets = draw(rng.choice(sequences.items, (6, 1)))
