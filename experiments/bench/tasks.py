@@ -12,6 +12,7 @@ import pandas as pd
 from data_prep import DATASETS, prepare
 from experiments.bench.logs import scaled_log, synthetic_log
 from experiments.bench.measure import Measured, measure, mrt, probe
+from experiments.bench.release import released
 from experiments.documents import FLAGS, ROOT
 from experiments.reproduce.variants import flag_file
 from mrt_tf.data.splits import Part
@@ -22,7 +23,6 @@ Figures = dict[str, Any]
 # Each side trains for the fewest epochs that reach this on validation, or else for its best.
 # Validation runs about a fifth above test on Toys, so it stands for a test figure of 0.055.
 VALIDATION_GOAL = 0.066
-RECTOOLS_EPOCHS = 8
 RECIPES = {
     "fast": [f"--flagfile={FLAGS / 'fast.flags'}"],
     "default": ["--pretrain_epochs=1", "--finetune_epochs=1", "--refit_epochs=1"],
@@ -48,11 +48,9 @@ def step_rate(log: Path, stage: str, **options: Any) -> Figures:
 
 
 def rectools(scratch: Path) -> Figures:
-    curve = peer("run_rectools.py", scratch, RECTOOLS_EPOCHS, "tune").answer["valid_curve"]
-    epochs = int(np.argmax(np.minimum(curve, VALIDATION_GOAL))) + 1
-    job = peer("run_rectools.py", scratch, epochs)
-    figures = job.answer | {"valid_curve": curve, "valid": curve[epochs - 1], "epochs": epochs}
-    return figures | {"seconds": figures.pop("trained_at") - job.started_at}
+    job = peer("run_rectools.py", scratch)
+    figures = job.answer
+    return figures | {"startup_seconds": figures.pop("ready_at") - job.started_at}
 
 
 def time_to_accuracy(scratch: Path) -> Figures:
@@ -152,5 +150,5 @@ def _commands(scratch: Path, log: Path, length: int) -> Figures:
 
 TASKS = {
     task.__name__: task
-    for task in (rectools, time_to_accuracy, steps, memory, reading, scaling, million)
+    for task in (released, rectools, time_to_accuracy, steps, memory, reading, scaling, million)
 }
