@@ -12,7 +12,7 @@ from pathlib import Path
 from urllib.request import urlopen
 
 from mrt_tf.errors import InputError
-from mrt_tf.storage.atomic import write_bytes
+from mrt_tf.runs.atomic import write_bytes
 
 _TIMEOUT_SECONDS = 20
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from data_prep.datasets import DATASETS
 from data_prep.download import Source, fetch
 from mrt_tf.errors import InputError
+from mrt_tf.runs.atomic import write_bytes
 from mrt_tf.runtime import start_tensorflow
-from mrt_tf.storage.atomic import write_bytes
 
 
 def prepare(name: str, root: Path = Path("data")) -> Path:

@@ -5,7 +5,7 @@ import json
 from experiments.documents import RESULTS, ROOT
 from mrt_tf.architectures import ARCHITECTURES
 from mrt_tf.cli.main import main
-from mrt_tf.storage.atomic import write_json
+from mrt_tf.runs.atomic import write_json
 
 if __name__ == "__main__":
     scores = {}

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from mrt_tf.storage.atomic import write_text
+from mrt_tf.runs.atomic import write_text
 
 ROOT = Path(__file__).parent.parent
 RESULTS = ROOT / "experiments" / "results"

@@ -8,7 +8,7 @@ import pandas as pd
 import mrt_tf
 from experiments.documents import RESULTS
 from mrt_tf.data import demo
-from mrt_tf.storage.atomic import write_json
+from mrt_tf.runs.atomic import write_json
 
 USERS = 200
 

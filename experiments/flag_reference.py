@@ -12,6 +12,7 @@ GROUPS = {
     "task": config.TaskOptions,
     "network": config.NetworkOptions,
     "losses": config.ModelOptions,
+    "ranking": config.RankingOptions,
     "editing": config.EditingOptions,
     "training": config.TrainingOptions,
 }

@@ -16,7 +16,7 @@ from experiments.bench.measure import mrt
 from experiments.bench.tasks import log_of
 from experiments.documents import RESULTS
 from mrt_tf.evaluation.metrics import gains
-from mrt_tf.storage.atomic import write_json
+from mrt_tf.runs.atomic import write_json
 
 SEEDS = range(3)
 

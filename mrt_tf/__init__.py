@@ -11,7 +11,7 @@ __version__ = "0.3.1"
 _MODULES = {
     "Recommender": "recommender",
     "load": "recommender",
-    "compare": "comparison",
+    "compare": "runs.comparison",
     "MrTransformer": "models",
     "PreferenceEditingModel": "models",
 }

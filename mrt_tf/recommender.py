@@ -15,15 +15,15 @@ import pandas as pd
 from mrt_tf import defaults
 from mrt_tf.config import MAX_K, Config, LogOptions
 from mrt_tf.console import make_console
-from mrt_tf.data.events import read_events
 from mrt_tf.data.sequences import Sequences
-from mrt_tf.data.sources import Source
 from mrt_tf.errors import InputError
-from mrt_tf.plan import Plan, separate_catalog
+from mrt_tf.reading.events import read_events
+from mrt_tf.reading.sources import Source
+from mrt_tf.runs.output import writer_for
+from mrt_tf.runs.plan import Plan, separate_catalog
+from mrt_tf.runs.run import Run, is_vacant
+from mrt_tf.runs.workflows import Workflow
 from mrt_tf.runtime import start_tensorflow
-from mrt_tf.storage.output import writer_for
-from mrt_tf.storage.run import Run, is_vacant
-from mrt_tf.workflows import Workflow
 
 if TYPE_CHECKING:
     from mrt_tf.serving.predictor import Predictor
@@ -90,7 +90,7 @@ class Recommender:
         """Recomputes metrics.json from the weights that never saw the held-out items."""
         self.run.newest_stage()
         start_tensorflow()
-        from mrt_tf.evaluation.results import Results
+        from mrt_tf.runs.results import Results
 
         return Results(self.run).metrics()
 

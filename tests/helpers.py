@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from mrt_tf.config import LogOptions
-from mrt_tf.data.events import read_events
 from mrt_tf.data.sequences import Sequences
+from mrt_tf.reading.events import read_events
 
 QUICK = {
     "pretrain_epochs": 1,

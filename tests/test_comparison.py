@@ -4,7 +4,7 @@ from scipy import stats
 
 import mrt_tf
 from mrt_tf.evaluation.metrics import gains
-from mrt_tf.storage.run import Run
+from mrt_tf.runs.run import Run
 from tests.helpers import log_of, ring_histories
 
 

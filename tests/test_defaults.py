@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mrt_tf.plan import Plan
+from mrt_tf.runs.plan import Plan
 
 
 def config_for(items, **given):

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 import mrt_tf
 from mrt_tf import InputError
-from mrt_tf.plan import Plan
+from mrt_tf.runs.plan import Plan
 from tests.helpers import QUICK, log_of, ring_histories
 
 HISTORIES = ring_histories(users=80)
@@ -110,7 +110,7 @@ def test_explanations_are_the_largest_share_of_the_score(model):
 
 def test_an_explanation_parts_the_score_into_the_networks_and_the_memorys():
     history = ["i10", "unknown", "i11", "i12"]
-    model = mrt_tf.load(Path(__file__).parent / "storage" / "format-2")  # It has a memory.
+    model = mrt_tf.load(Path(__file__).parent / "runs" / "format-2")  # It has a memory.
     network = model._predictor.model
     network.memory.strength.assign(10)  # Validation may have switched it off.
     frame = model.explain(history, k=4)

@@ -12,7 +12,7 @@ from absl import app, flags
 from experiments.bench.tables import sections
 from experiments.bench.tasks import TASKS
 from experiments.documents import RESULTS, fill
-from mrt_tf.storage.atomic import write_json
+from mrt_tf.runs.atomic import write_json
 
 _TASKS = flags.DEFINE_list(
     "tasks", list(TASKS), "The benchmarks to run; the rest keep their figures."

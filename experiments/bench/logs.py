@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from mrt_tf.storage.atomic import atomically
+from mrt_tf.runs.atomic import atomically
 
 
 def synthetic_log(path: Path, events: int, users: int, items: int) -> Path:

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from mrt_tf.data.splits import Part, make_split
-from mrt_tf.plan import Plan
+from mrt_tf.runs.plan import Plan
 from mrt_tf.runtime import start_tensorflow
 
 WARM_UP, SECONDS = 3, 4
@@ -40,16 +40,16 @@ def plain_editing_terms(editing: Any, batch: Any, **_: Any) -> dict[str, Any]:
 def main(log: str, stage: str, given: dict[str, Any]) -> dict[str, float]:
     start_tensorflow()
     from mrt_tf.models.factory import create_model, model_sizes
+    from mrt_tf.runs.stages import make_batches
     from mrt_tf.training.distribution import Devices
     from mrt_tf.training.optimizer import RowwiseAdamW
     from mrt_tf.training.stage import prepare_step
-    from mrt_tf.training.trainer import make_batches
 
     plain = stage.startswith("plain")
     plan = Plan.read(log, given | ({"num_negatives": 0} if plain else {}))
     config, devices = plan.config, Devices()
     sequences = make_split(plan.corpus.sequences).through(Part.TRAIN)
-    model = create_model(config, model_sizes(plan.corpus, sequences.num_items))
+    model = create_model(config, model_sizes(plan.corpus))
     model.adapt(sequences)
     objective: Any = model
     per_row = 1

@@ -16,7 +16,7 @@ from experiments.bench.release import released
 from experiments.documents import FLAGS, ROOT
 from experiments.reproduce.variants import flag_file
 from mrt_tf.data.splits import Part
-from mrt_tf.storage.run import Run
+from mrt_tf.runs.run import Run
 
 Figures = dict[str, Any]
 
@@ -91,7 +91,7 @@ def memory(scratch: Path) -> Figures:
 
 def reading(scratch: Path) -> Figures:
     large = synthetic_log(scratch / "large.csv", 10_000_000, 1_000_000, 1_000_000)
-    index = "import sys, mrt_tf.plan; mrt_tf.plan.Plan.read(sys.argv[1], {})"
+    index = "import sys, mrt_tf.runs.plan; mrt_tf.runs.plan.Plan.read(sys.argv[1], {})"
     return {
         "help": mrt("--help").cost(),
         "inspect": mrt("inspect", f"--data={log_of('toys')}").cost(),

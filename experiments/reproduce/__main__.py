@@ -9,7 +9,7 @@ from experiments.documents import ROOT, fill
 from experiments.reproduce.jobs import result_path, run_job
 from experiments.reproduce.tables import charts, sections
 from experiments.reproduce.variants import TABLES, WITH_CATEGORIES, needs_categories, variants
-from mrt_tf.storage.atomic import write_text
+from mrt_tf.runs.atomic import write_text
 
 _TABLES = flags.DEFINE_list("tables", list(TABLES), "The tables to fill. Empty runs nothing.")
 _DATASETS = flags.DEFINE_list("datasets", list(DATASETS), "The datasets to run them on.")

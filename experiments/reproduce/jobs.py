@@ -12,11 +12,11 @@ from experiments.reproduce.variants import CONTROLS, equal_time, needs_categorie
 from mrt_tf.console import make_console
 from mrt_tf.data.splits import Part
 from mrt_tf.evaluation.metrics import gains
-from mrt_tf.plan import Plan
+from mrt_tf.runs.atomic import atomically, write_json
+from mrt_tf.runs.plan import Plan
+from mrt_tf.runs.run import Run
+from mrt_tf.runs.workflows import Workflow
 from mrt_tf.runtime import start_tensorflow
-from mrt_tf.storage.atomic import atomically, write_json
-from mrt_tf.storage.run import Run
-from mrt_tf.workflows import Workflow
 
 LENGTH_EDGES = (0, 20, 30, 40, 50)
 FREQUENCY_EDGES = (0, 5, 10, 20, 50)
@@ -72,7 +72,7 @@ def _preference_cosine(run: Run) -> float:
     """The mean cosine between two of a user's preferences, over 500 validation histories."""
     start_tensorflow()
     from mrt_tf.evaluation.ranks import Evaluator
-    from mrt_tf.models.factory import load_model
+    from mrt_tf.runs.weights import load_model
 
     evaluator = Evaluator(run.split, Part.VALID, run.config)
     histories = evaluator.histories(np.linspace(0, len(evaluator) - 1, 500).astype(int))

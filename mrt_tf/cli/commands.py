@@ -9,18 +9,18 @@ from typing import Any
 
 import pandas as pd
 
-from mrt_tf import comparison
 from mrt_tf.config import LogOptions
 from mrt_tf.console import make_console, make_table
 from mrt_tf.data.corpus import Corpus
-from mrt_tf.data.events import read_events
 from mrt_tf.data.sequences import Sequences
 from mrt_tf.errors import InputError
 from mrt_tf.evaluation.tables import print_metrics
-from mrt_tf.plan import Plan
+from mrt_tf.reading.events import read_events
 from mrt_tf.recommender import Recommender, load
-from mrt_tf.storage.output import write_csv
-from mrt_tf.workflows import Workflow
+from mrt_tf.runs import comparison
+from mrt_tf.runs.output import write_csv
+from mrt_tf.runs.plan import Plan
+from mrt_tf.runs.workflows import Workflow
 
 # Each command takes its own flags (a `CommandOptions`) and the run options that were given.
 Given = dict[str, Any]

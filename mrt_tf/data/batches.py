@@ -85,5 +85,5 @@ class Batches:
         dealt = rng.permuted(self._deal(rng.permutation(len(self._events))), axis=1)
         for events in self._events[dealt.T]:
             users = sequences.users[events]
-            items = sequences.window(users, events - length, length + self.num_targets)
+            items, _ = sequences.window(users, events - length, length + self.num_targets)
             yield Batch(items[:, :length], items[:, length:], users + 1)

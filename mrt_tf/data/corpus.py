@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from mrt_tf.config import LogOptions
-from mrt_tf.data.catalog import read_catalog
 from mrt_tf.data.sequences import Sequences
-from mrt_tf.data.sources import Source
 from mrt_tf.errors import InputError
+from mrt_tf.reading.catalog import read_catalog
+from mrt_tf.reading.sources import Source
 
 MAX_ITEMS = 5_000_000
 

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from mrt_tf.config import LogOptions
-from mrt_tf.data.events import frequent_rows
 from mrt_tf.data.sequences import Sequences
 from mrt_tf.errors import InputError
+from mrt_tf.reading.events import frequent_rows
 
 
 def merge(old: Sequences, new: Sequences, options: LogOptions) -> tuple[Sequences, np.ndarray]:

@@ -10,9 +10,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mrt_tf.data.events import Events
+from mrt_tf.data.queries import Query
+from mrt_tf.reading.events import Events
 
 PADDING = 0
+# Smaller times (before 1973) are counters or serial numbers, which give only an order.
+_CLOCK_FROM = 10**17
 
 
 def spans(starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -91,6 +94,18 @@ class Sequences:
         """The user of each event."""
         return np.repeat(np.arange(self.num_users, dtype=np.int32), np.diff(self.offsets))
 
+    @functools.cached_property
+    def has_clock(self) -> bool:
+        """Whether the times are real moments, and not only an order."""
+        return self.times is not None and bool(self.times.max(initial=0) >= _CLOCK_FROM)
+
+    @functools.cached_property
+    def seconds(self) -> np.ndarray:
+        """Each event's Unix time, or 0 if that is not known."""
+        if self.times is None or not self.has_clock:
+            return np.zeros(len(self), np.int64)
+        return np.maximum(self.times // 10**9, 0)
+
     def before(self, events: np.ndarray | slice = slice(None)) -> np.ndarray:
         """How many of the same user's events precede each of `events`."""
         return np.arange(len(self))[events] - self.offsets[self.users[events]]
@@ -108,19 +123,26 @@ class Sequences:
         pairs = np.sort(self.users.astype(np.int64) * (self.num_items + 1) + self.items)
         return float(np.count_nonzero(pairs[1:] == pairs[:-1]) / len(self))
 
-    def window(self, users: np.ndarray, starts: np.ndarray, length: int) -> np.ndarray:
-        """Returns `length` items from each start, padded where they are not that user's."""
+    def window(
+        self, users: np.ndarray, starts: np.ndarray, length: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Returns `length` items and seconds from each start; 0 where they are not that user's."""
         positions = starts[:, None] + np.arange(length)
         own = (positions >= self.offsets[users, None]) & (positions < self.offsets[users + 1, None])
-        items = np.zeros(positions.shape, np.int32)
-        items[own] = self.items[positions[own]]
-        return items
+        items, seconds = np.zeros(own.shape, np.int32), np.zeros(own.shape, np.int64)
+        events = positions[own]
+        items[own], seconds[own] = self.items[events], self.seconds[events]
+        return items, seconds
 
-    def select(self, keep: np.ndarray, num_items: int | None = None) -> "Sequences":
-        """Keeps the marked events, every user and the first `num_items` of the vocabulary."""
+    def query(self, users: np.ndarray, ends: np.ndarray, length: int, now: np.ndarray) -> Query:
+        """Asks with each user's `length` events before the position in `ends`."""
+        return Query(*self.window(users, ends - length, length), now)
+
+    def select(self, keep: np.ndarray) -> "Sequences":
+        """Keeps the marked events. Every user and item keeps its number."""
         offsets = np.append(0, np.cumsum(keep))[self.offsets]
         times = None if self.times is None else self.times[keep]
-        return Sequences(self.items[keep], offsets, times, self.user_ids, self.item_ids[:num_items])
+        return Sequences(self.items[keep], offsets, times, self.user_ids, self.item_ids)
 
     def renumber(self, item_ids: pd.Index) -> "Sequences":
         """Switches to another vocabulary. Items that it lacks become padding."""

@@ -35,8 +35,7 @@ class Split:
 
     def through(self, part: Part) -> Sequences:
         """Returns the events up to and including `part`: all that a stage may learn from."""
-        num_items = None if part == Part.TEST else self.known_items
-        return self.sequences.select(self.parts <= part, num_items)
+        return self.sequences.select(self.parts <= part)
 
 
 def make_split(sequences: Sequences, moment: int | None = None) -> Split:

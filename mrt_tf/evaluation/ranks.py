@@ -67,7 +67,7 @@ class Evaluator:
 
     def histories(self, rows: np.ndarray) -> np.ndarray:
         length = int(np.clip(self.history_lengths[rows].max(), 1, self.max_length))
-        return self._known.window(self.users[rows], self._ends[rows] - length, length)
+        return self._known.window(self.users[rows], self._ends[rows] - length, length)[0]
 
     def seen(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Returns (index in `rows`, item) for all that those events' users had before them."""
@@ -81,7 +81,7 @@ class Evaluator:
 
         def rank_chunk(chunk: tuple[np.ndarray, np.ndarray]) -> None:
             rows, histories = chunk
-            scores = np.asarray(score(histories))
+            scores = np.asarray(score(histories))[:, : self.num_items + 1]
             if not np.isfinite(scores.max()):
                 raise FloatingPointError("The model's scores are not finite.")
             targets = np.where(self.targets[rows] <= self.num_items, self.targets[rows], 0)

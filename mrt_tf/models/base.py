@@ -6,11 +6,11 @@ import numpy as np
 from keras import ops
 
 from mrt_tf.config import EditingOptions, ModelOptions
-from mrt_tf.data.cooccurrence import cooccurrence_vectors, followers
+from mrt_tf.data.cooccurrence import cooccurrence_vectors
+from mrt_tf.data.queries import Query
 from mrt_tf.data.sequences import Sequences
 from mrt_tf.layers.common import HIDDEN_LOGIT, Tensor, unit
 from mrt_tf.layers.layout import Layout, PackedLayout
-from mrt_tf.layers.transitions import NUM_FOLLOWERS, TransitionMemory
 from mrt_tf.models.objective import Objective, left_pad, split_arguments
 
 COOCCURRENCE_NORM = 0.8
@@ -51,7 +51,6 @@ class NextItemModel(Objective):
             shape=rows, initializer="zeros", dtype="int32", trainable=False
         )
         self.create_layers(settings)
-        self.memory = TransitionMemory(num_items) if settings.transition_memory else None
 
     @staticmethod
     def weigh_terms(options: ModelOptions) -> dict[str, float]:
@@ -64,6 +63,10 @@ class NextItemModel(Objective):
     def encode(self, histories: Tensor) -> Tensor:
         """Turns left-padded `[batch, length]` histories into `[batch, depth]` queries."""
         raise NotImplementedError
+
+    def represent(self, query: Query) -> Tensor:
+        """Like `encode`, for a query of any length. A model that reads times overrides this."""
+        return self.encode(query.newest(self.max_length).items)
 
     def item_vectors(self, items: Tensor) -> Tensor:
         """Returns `[..., depth]`: all that `score` needs to know of each item."""
@@ -85,8 +88,6 @@ class NextItemModel(Objective):
     def adapt(self, sequences: Sequences, categories: np.ndarray | None = None) -> None:
         """Takes from the training data whatever is counted rather than learned."""
         self.frequencies.assign(sequences.counts() / len(sequences))
-        if self.memory:
-            self.memory.remember(*followers(sequences, NUM_FOLLOWERS))
         if categories is not None:
             self.categories.assign(np.append(0, categories[: self.num_items]))
 
@@ -103,16 +104,9 @@ class NextItemModel(Objective):
     def call(self, histories: Tensor) -> Tensor:
         histories = left_pad(ops.cast(histories, "int32"), self.max_length)
         items = ops.arange(self.num_items + 1)
-        return ops.where(items > 0, self.rate(histories, self.item_vectors(items)), HIDDEN_LOGIT)
-
-    def rate(self, histories: Tensor, vectors: Tensor, candidates: Tensor = None) -> Tensor:
-        """The scores that rank: of all items, given their vectors, or of each row's candidates."""
-        queries = self.encode(histories)
-        if candidates is None:
-            scores = self.score(queries, vectors)
-        else:
-            scores = self.score(queries[:, None], ops.take(vectors, candidates, axis=0))[:, 0]
-        return self.memory(scores, histories, candidates) if self.memory else scores
+        return ops.where(
+            items > 0, self.score(self.encode(histories), self.item_vectors(items)), HIDDEN_LOGIT
+        )
 
     def layout(self, items: Tensor, training: bool, prefix: int = 0, extra: int = 0) -> Layout:
         """Lays out a batch with `prefix` columns before its histories and `extra` after them."""
@@ -120,6 +114,8 @@ class NextItemModel(Objective):
             return PackedLayout(items > 0, [width + extra for width in self.widths], prefix)
         return Layout(items > 0)
 
+    def sizes(self) -> dict[str, int]:
+        return {key: getattr(self, key) for key in ("num_items", "num_categories", "num_users")}
+
     def get_config(self) -> dict[str, Any]:
-        sizes = {key: getattr(self, key) for key in ("num_items", "num_categories", "num_users")}
-        return {"name": self.name, **sizes, **self.options.values()}
+        return {"name": self.name, **self.sizes(), **self.options.values()}

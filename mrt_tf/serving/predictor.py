@@ -10,12 +10,11 @@ import tensorflow as tf
 from mrt_tf.data.corpus import Corpus
 from mrt_tf.data.sequences import Sequences
 from mrt_tf.evaluation.ranks import rows_per_chunk
-from mrt_tf.models import NextItemModel
-from mrt_tf.models.factory import load_model
-from mrt_tf.models.scorer import ITEM_MATRIX, Scorer
+from mrt_tf.ranking.scorer import ITEM_MATRIX, Scorer
+from mrt_tf.runs.run import Run
+from mrt_tf.runs.scorers import load_scorer
 from mrt_tf.runtime import in_lanes
 from mrt_tf.serving.signatures import Signatures
-from mrt_tf.storage.run import Run
 
 _ROWS_PER_FRAME = 500_000
 _MAX_CHUNK_CELLS = 2**22
@@ -26,17 +25,17 @@ _NOTABLE = 0.05  # Of the largest weight.
 class Predictor:
     """Answers with the same TensorFlow functions that the SavedModel holds."""
 
-    def __init__(self, model: NextItemModel, corpus: Corpus, exclude_seen: bool) -> None:
-        self.model, self.corpus = model, corpus
-        self.item_ids = corpus.sequences.item_ids[: model.num_items]
-        self.signatures = Signatures(Scorer(model), self.item_ids.tolist(), exclude_seen)
+    def __init__(self, scorer: Scorer, corpus: Corpus, exclude_seen: bool) -> None:
+        self.model, self.corpus = scorer.model, corpus
+        self.item_ids = corpus.sequences.item_ids
+        self.signatures = Signatures(scorer, self.item_ids.tolist(), exclude_seen)
         self._top = tf.function(self.signatures.top, autograph=False)
 
     @classmethod
     def newest(cls, run: Run) -> "Predictor":
         """Serves the last set of weights that the run made."""
         stage = run.newest_stage()
-        return cls(load_model(run, stage), run.corpus_of(stage), run.config.exclude_seen)
+        return cls(load_scorer(run, stage), run.corpus_of(stage), run.config.exclude_seen)
 
     def recommend(
         self,
@@ -58,7 +57,7 @@ class Predictor:
 
         def best(users: np.ndarray) -> tuple[np.ndarray, ...]:
             width = lengths[users].max() + 1
-            items = histories.window(users, histories.offsets[users + 1] - width, width)
+            items, _ = histories.window(users, histories.offsets[users + 1] - width, width)
             return users, *(part.numpy() for part in top(tf.constant(items), *arguments))
 
         block_size = max(1, _ROWS_PER_FRAME // k)
@@ -101,9 +100,9 @@ class Predictor:
     def _remembered(self, history: Sequence[str], numbers: np.ndarray) -> np.ndarray:
         """The transition memory's part of each item's score."""
         scores = tf.zeros([1, len(numbers)])
-        if self.model.memory:
+        if self.signatures.scorer.memory:
             items, _ = self.signatures.newest(self.signatures.lookup(tf.constant([list(history)])))
-            scores = self.model.memory(scores, items, numbers[None].astype(np.int32))
+            scores = self.signatures.scorer.memory(scores, items, numbers[None].astype(np.int32))
         return scores.numpy()[0]
 
     def similar(self, item: str, k: int) -> pd.DataFrame:

@@ -8,9 +8,9 @@ import tensorflow as tf
 from mrt_tf.config import MAX_K
 from mrt_tf.layers.common import Tensor
 from mrt_tf.models.objective import newest_order
-from mrt_tf.models.scorer import LOWEST, Scorer, best_items
+from mrt_tf.ranking.scorer import LOWEST, Scorer, best_items
+from mrt_tf.runs.atomic import atomically
 from mrt_tf.runtime import writing
-from mrt_tf.storage.atomic import atomically
 
 _HISTORY = tf.TensorSpec([None, None], tf.string, "history")
 _K = tf.TensorSpec([], tf.int32, "k")
@@ -108,6 +108,7 @@ class Signatures:
         """Writes a SavedModel that holds the weights and the vocabulary, and nothing of Keras."""
         module = tf.Module()
         module.weights = [weight.value for weight in self.model.weights]
+        module.memory = [w.value for w in self.scorer.memory.weights] if self.scorer.memory else []
         module.tables = [self.scorer.vectors, self.ids, self.numbers]
         signatures = {
             name: tf.function(getattr(self, name), autograph=False).get_concrete_function(*inputs)

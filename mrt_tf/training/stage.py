@@ -16,9 +16,9 @@ from mrt_tf.data.batches import Batch, Batches
 from mrt_tf.errors import InputError
 from mrt_tf.models import NextItemModel
 from mrt_tf.models.objective import Objective, Terms
+from mrt_tf.runs.arrays import read_arrays, read_notes, write_arrays
+from mrt_tf.runs.run import Run
 from mrt_tf.runtime import writing
-from mrt_tf.storage.arrays import read_arrays, read_notes, write_arrays
-from mrt_tf.storage.run import Run
 from mrt_tf.training.distribution import Devices
 from mrt_tf.training.optimizer import RowwiseAdamW
 
@@ -70,8 +70,13 @@ class Stage:
         curve: Curve = []
         best: list[np.ndarray] = []
         if checkpoint.exists():
-            curve, best = read_notes(checkpoint)["curve"], read_arrays(checkpoint, "best")
-            for variable, value in zip(state, read_arrays(checkpoint, "state"), strict=True):
+            curve, best = (
+                read_notes(checkpoint)["curve"],
+                [*read_arrays(checkpoint, "best").values()],
+            )
+            for variable, value in zip(
+                state, read_arrays(checkpoint, "state").values(), strict=True
+            ):
                 variable.assign(value)
             self.console.print(f"Resuming {self.name} after epoch {len(curve)}.")
         if not self.devices.agree_on(len(curve) + steps):
@@ -82,7 +87,12 @@ class Stage:
             if _epochs_since_best(curve) == 0:
                 best.clear()  # Two copies of a large model would be the run's peak.
                 best += self.model.get_weights()
-            write_arrays(checkpoint, {"curve": curve}, state=state, best=best)
+            write_arrays(
+                checkpoint,
+                {"curve": curve},
+                state={str(i): v for i, v in enumerate(state)},
+                best={str(i): v for i, v in enumerate(best)},
+            )
             self._log(curve)
         self.model.set_weights(best)
         return curve

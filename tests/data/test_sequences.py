@@ -10,10 +10,10 @@ from mrt_tf import InputError
 from mrt_tf.config import LogOptions
 from mrt_tf.data.batches import Batches
 from mrt_tf.data.cooccurrence import cooccurrence_vectors
-from mrt_tf.data.events import read_events
 from mrt_tf.data.merging import merge
 from mrt_tf.data.sequences import Sequences
 from mrt_tf.data.splits import Part, make_split
+from mrt_tf.reading.events import read_events
 from tests.helpers import sequences_of
 
 

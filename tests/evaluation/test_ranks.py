@@ -6,13 +6,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mrt_tf.config import Config, LogOptions
-from mrt_tf.data.events import read_events
 from mrt_tf.data.sequences import Sequences
 from mrt_tf.data.splits import Part, make_split
 from mrt_tf.evaluation import ranks
 from mrt_tf.evaluation.candidates import popularity_negatives
 from mrt_tf.evaluation.metrics import summarize
 from mrt_tf.evaluation.ranks import Evaluator
+from mrt_tf.reading.events import read_events
 from tests.helpers import sequences_of
 
 

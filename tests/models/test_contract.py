@@ -10,11 +10,11 @@ from mrt_tf.architectures import ARCHITECTURES
 from mrt_tf.data.batches import Batch
 from mrt_tf.data.corpus import Corpus
 from mrt_tf.models.factory import create_model, seeded
+from mrt_tf.runs.stages import make_batches
 from mrt_tf.serving.predictor import Predictor
 from mrt_tf.training.distribution import Devices
 from mrt_tf.training.optimizer import RowwiseAdamW
 from mrt_tf.training.stage import prepare_step
-from mrt_tf.training.trainer import make_batches
 from tests.helpers import ring_histories, sequences_of
 
 SEQUENCES = sequences_of(ring_histories(users=128, items=24))

@@ -11,8 +11,8 @@ import tensorflow as tf
 
 import mrt_tf
 from mrt_tf.cli.main import main
-from mrt_tf.evaluation.results import Results
-from mrt_tf.storage.run import Run
+from mrt_tf.runs.results import Results
+from mrt_tf.runs.run import Run
 from tests.helpers import QUICK_FLAGS, log_of, ring_histories
 
 ODD_IDS = ["007", "7", "7.0", "1e3", "NA", "9007199254740993", "é", "a b", "0", "1", "2", "[PAD]"]

@@ -7,8 +7,8 @@ import tensorflow as tf
 
 from mrt_tf.console import make_console
 from mrt_tf.layers.noise import Noise
-from mrt_tf.plan import Plan
-from mrt_tf.workflows import Workflow
+from mrt_tf.runs.plan import Plan
+from mrt_tf.runs.workflows import Workflow
 from tests.helpers import QUICK, log_of, ring_histories
 
 # Without randomness, the number of replicas must make no difference.

@@ -7,8 +7,8 @@ import sys
 import numpy as np
 import pytest
 
-from mrt_tf.storage.arrays import read_arrays
-from mrt_tf.storage.run import Run
+from mrt_tf.runs.arrays import read_arrays
+from mrt_tf.runs.run import Run
 from tests.training.distributed_run import OPTIONS, train
 
 SCRIPT = [sys.executable, "-m", "tests.training.distributed_run"]

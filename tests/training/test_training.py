@@ -14,12 +14,12 @@ import tensorflow as tf
 from mrt_tf import InputError
 from mrt_tf.config import TrainingOptions
 from mrt_tf.console import make_console
-from mrt_tf.plan import Plan
-from mrt_tf.storage.arrays import read_arrays, read_notes
-from mrt_tf.storage.run import Run, locked
+from mrt_tf.runs.arrays import read_arrays, read_notes
+from mrt_tf.runs.plan import Plan
+from mrt_tf.runs.run import Run, locked
+from mrt_tf.runs.workflows import Workflow
 from mrt_tf.training import stage
 from mrt_tf.training.optimizer import RowwiseAdamW
-from mrt_tf.workflows import Workflow
 from tests.helpers import QUICK, log_of, ring_histories
 
 HISTORIES = ring_histories()
@@ -66,7 +66,7 @@ def test_the_best_epoch_is_kept_and_patience_ends_the_stage(tmp_path, monkeypatc
     def validation(self, model):
         return lambda: weights.append(model.get_weights()) or next(scores)
 
-    monkeypatch.setattr("mrt_tf.training.trainer.Trainer._validation", validation)
+    monkeypatch.setattr("mrt_tf.runs.stages.Trainer._validation", validation)
     run = measure(tmp_path, architecture="bprmf", finetune_epochs=9)
     assert len(run.curves()["finetune"]) == 4
     np.testing.assert_array_equal(

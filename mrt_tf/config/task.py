@@ -1,0 +1,17 @@
+"""The options that say what is trained and how it is judged."""
+
+import dataclasses
+
+from mrt_tf.architectures import ARCHITECTURES
+from mrt_tf.config.options import Options, option
+
+
+@dataclasses.dataclass(frozen=True)
+class TaskOptions(Options):
+    """What is trained, and how it is judged."""
+
+    architecture: str = option("mrtransformer", "The model.", choices=tuple(ARCHITECTURES))
+    split_date: str | None = option(
+        None, "Test on the events from this date on, instead of each user's last."
+    )
+    exclude_seen: bool = option(True, "Never recommend an item that is in the history.")

@@ -1,0 +1,53 @@
+"""Held-out events as questions and answers, for the metrics and for the ranker to learn from."""
+
+import dataclasses
+
+import numpy as np
+
+from mrt_tf.data.queries import Query
+from mrt_tf.data.sequences import Sequences, spans
+
+
+@dataclasses.dataclass(frozen=True)
+class Cases:
+    """Case `c` wants the events `starts[c]:ends[c]`, given the same user's earlier ones."""
+
+    sequences: Sequences
+    starts: np.ndarray
+    ends: np.ndarray
+
+    @classmethod
+    def of(cls, sequences: Sequences, held_out: np.ndarray, baskets: bool) -> "Cases":
+        """One case for each marked event or, with `baskets`, for each user and moment."""
+        begins = np.ones(len(sequences), bool)
+        if baskets and sequences.times is not None:
+            begins[1:] = (np.diff(sequences.times) != 0) | (np.diff(sequences.users) != 0)
+        starts = np.flatnonzero(begins)
+        ends = np.append(starts[1:], len(sequences))
+        return cls(sequences, starts[held_out[starts]], ends[held_out[starts]])
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "Cases":
+        return Cases(self.sequences, self.starts[rows], self.ends[rows])
+
+    @property
+    def users(self) -> np.ndarray:
+        return self.sequences.users[self.starts]
+
+    @property
+    def history_lengths(self) -> np.ndarray:
+        return self.starts - self.sequences.offsets[self.users]
+
+    def query(self) -> Query:
+        """Whole histories, padded to the longest, asked at the moment of the wanted events."""
+        length = int(self.history_lengths.max(initial=1))
+        return self.sequences.query(
+            self.users, self.starts, length, self.sequences.seconds[self.starts]
+        )
+
+    def wanted(self) -> tuple[np.ndarray, np.ndarray]:
+        """Returns (case, item) for each wanted event."""
+        rows, events = spans(self.starts, self.ends)
+        return rows, self.sequences.items[events]

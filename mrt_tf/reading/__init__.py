@@ -1,0 +1,1 @@
+"""Bytes to a table of events or items: formats, columns, times and ids."""

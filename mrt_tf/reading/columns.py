@@ -1,0 +1,188 @@
+"""Deciding which column of a table holds the user, the item, the time and so on."""
+
+import re
+from collections.abc import Iterable
+
+from mrt_tf.config import LogOptions
+from mrt_tf.errors import InputError
+from mrt_tf.reading.tables import Table, nested_value
+
+
+def _names(stems: str, endings: str = "") -> frozenset[str]:
+    return frozenset(stem + ending for stem in stems.split() for ending in ["", *endings.split()])
+
+
+_EVENTS = "event action order purchase invoice transaction review rating interaction click visit"
+
+# Each role's usual names, spelled as `plain_name` spells them. An earlier set wins over a later
+# one; two columns from the same set are ambiguous.
+USUAL_NAMES = {
+    "user": (
+        _names("user customer visitor reviewer client member shopper buyer", "id") | {"uid"},
+        _names("username account session", "id"),
+    ),
+    "item": (
+        _names("parentasin"),
+        _names("item product movie business article sku", "id") | {"asin", "iid", "stockcode"},
+        _names("track song video book game news content listing", "id") | {"isbn"},
+    ),
+    "time": (
+        _names("timestamp ts datetime unixtime unixreviewtime eventtimestamp", "ms utc")
+        | _names("eventtime"),
+        _names("time date createdat occurredat purchasedat tdat")
+        | _names(_EVENTS, "time date datetime timestamp") - _names(_EVENTS),
+    ),
+    "event": (_names("event action behavior behaviour interaction", "type name"), _names("type")),
+    "title": (_names("title movietitle producttitle itemtitle booktitle"),
+              _names("name itemname productname moviename businessname")),
+    "category": (
+        _names("category categories genre genres class", "name")
+        | _names("productcategory itemcategory", "name"),
+        _names("maincategory categoryid catid categorycode department producttype tags"),
+    ),
+}  # fmt: skip
+
+# Columns with digits that are known not to be the time.
+NEVER_TIME = _names(
+    "rating overall stars score price amount quantity qty count weight label"
+).union(*(names for role, sets in USUAL_NAMES.items() if role != "time" for names in sets))
+_KNOWN_NAMES = NEVER_TIME.union(*USUAL_NAMES["time"], {"id"})
+
+_CLOCK = r"\d{1,2}:\d\d(:\d\d([.,]\d+)?)?\s*([AaPp][Mm])?"
+_CALENDAR_TIME = r"(\d{9,10}|1\d{12})(\.\d+)?|\d{4}-\d\d-\d\d.*"
+
+
+def plain_name(name: str) -> str:
+    """Drops letter case, punctuation and RecBole's type: "User ID:token" gives "userid"."""
+    return re.sub(r":(token|float)(_seq)?$|[\W_]", "", name.strip().casefold())
+
+
+def is_column_name(cell: str, options: LogOptions) -> bool:
+    given = (options.user_column, options.item_column, options.time_column, options.event_column)
+    names = {plain_name(name) for name in map(str, filter(None, given)) if not name.isdigit()}
+    return plain_name(cell) in _KNOWN_NAMES or plain_name(cell) in names - {"", "none"}
+
+
+def positions_named(table: Table, names: Iterable[str]) -> list[int]:
+    wanted = set(map(plain_name, names))
+    return [at for at, name in enumerate(table.columns) if plain_name(name) in wanted]
+
+
+def usual_positions(table: Table, role: str) -> list[int]:
+    """The columns whose names fit a role best."""
+    present = set(map(plain_name, table.columns))
+    for names in USUAL_NAMES[role]:
+        # Beside "product_id", "product" is a description.
+        if found := positions_named(table, (n for n in names if f"{n}id" not in present)):
+            return found
+    return []
+
+
+def describe_columns(table: Table, positions: Iterable[int] | None = None) -> str:
+    """Lists columns with an example of each, for a message."""
+    positions = list(range(len(table.columns)) if positions is None else positions)
+    shown = [
+        f"{table.columns[at][:40] or at + 1} ({next(iter(table.sample(at)), '')[:30]!r})"
+        for at in positions[:15]
+    ]
+    return ", ".join(shown) + (", ..." if len(positions) > len(shown) else "")
+
+
+def log_columns(table: Table, options: LogOptions) -> dict[str, int]:
+    """Maps "user", "item" and, where they apply, "time", "clock" and "event" to positions."""
+    if not table.named and not (options.user_column and options.item_column):
+        raise InputError(
+            f"The format of {table.name} is not recognised, and it has no header to say which "
+            f"column is which: {describe_columns(table)}. Give --user_column, --item_column and "
+            "--time_column as numbers from 1, or --format (amazon-2014 has the user first, "
+            "amazon-2018 the item; sequences is one line a user)."
+        )
+    positions = {
+        "user": _find(table, "user", options.user_column),
+        "item": _find(table, "item", options.item_column),
+    }
+    if options.event_types or options.event_column:
+        positions["event"] = _find(table, "event", options.event_column)
+    positions |= _time_columns(table, options.time_column, set(positions.values()))
+
+    roles: dict[int, str] = {}
+    for role, at in positions.items():
+        if roles.setdefault(at, role) != role:
+            raise InputError(
+                f"Column {table.columns[at]!r} cannot be both the {roles[at]} and the {role}. "
+                f"Check --{roles[at]}_column and --{role}_column."
+            )
+        if any(nested_value(cell) is not None for cell in table.sample(at)):
+            raise InputError(
+                f"In {table.name}, column {describe_columns(table, [at])} holds lists or "
+                f"objects, but a log needs one {role} a row."
+            )
+    return positions
+
+
+def _find(table: Table, role: str, given: str | None) -> int:
+    found = _given_positions(table, str(given)) if given else usual_positions(table, role)
+    if len(found) == 1:
+        return found[0]
+    if found:
+        raise InputError(
+            f"In {table.name}, several columns could be the {role}: "
+            f"{describe_columns(table, found)}. Choose one with --{role}_column, by name or number."
+        )
+    missing = f"column {given!r}" if given else f"{role} column with a usual name"
+    raise InputError(
+        f"There is no {missing} in {table.name}. Give --{role}_column, by name or number from 1. "
+        f"The columns are: {describe_columns(table)}."
+    )
+
+
+def _given_positions(table: Table, given: str) -> list[int]:
+    if exact := [at for at, name in enumerate(table.columns) if name == given]:
+        return exact
+    if given.isdecimal():
+        return [int(given) - 1] if 1 <= int(given) <= len(table.columns) else []
+    return positions_named(table, [given])
+
+
+def _time_columns(table: Table, given: str | None, taken: set[int]) -> dict[str, int]:
+    if given and str(given).lower() != "none":
+        return {"time": _find(table, "time", given)}
+    usual = [] if given else usual_positions(table, "time")
+    clocks = [at for at in usual if _all_match(table, at, _CLOCK)]
+    if len(usual) == 2 and len(clocks) == 1:
+        return {"time": next(at for at in usual if at not in clocks), "clock": clocks[0]}
+    if usual:
+        return {"time": _find(table, "time", None)}
+    if not table.ordered:
+        raise InputError(
+            f"The rows of {table.name} are shuffled, so it needs --time_column. "
+            f"The columns are: {describe_columns(table)}."
+        )
+    if given:
+        return {}
+
+    others = [at for at in range(len(table.columns)) if at not in taken]
+    suspects = [at for at in others if _could_be_time(table, at)]
+    calendars = [at for at in suspects if _all_match(table, at, _CALENDAR_TIME)]
+    # Under a header, the only date might be a birthday or a release date.
+    if len(calendars) == 1 and not table.named:
+        return {"time": calendars[0]}
+    if suspects:
+        raise InputError(
+            f"No column of {table.name} has a usual name for the time, but it could be "
+            f"{describe_columns(table, suspects)}. Give --time_column, or --time_column=none "
+            "if the rows are already in time order."
+        )
+    return {}
+
+
+def _could_be_time(table: Table, position: int) -> bool:
+    name, sample = table.columns[position], table.sample(position)
+    if not sample:
+        return table.named and bool(name)  # It may be filled further down.
+    return plain_name(name) not in NEVER_TIME and bool(re.search(r"\d", "".join(sample)))
+
+
+def _all_match(table: Table, position: int, pattern: str) -> bool:
+    sample = table.sample(position)
+    return bool(sample) and all(re.fullmatch(pattern, cell) for cell in sample)

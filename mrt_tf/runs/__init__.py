@@ -1,0 +1,1 @@
+"""The run folder, its migrations, and what each command does to it."""
