@@ -32,7 +32,8 @@ def merge(old: Sequences, new: Sequences, options: LogOptions) -> tuple[Sequence
         raise InputError("The log has no event that the run has not learned from already.")
 
     used_users, users = np.unique(users[keep], return_inverse=True)
-    used_items, items = np.unique(items[keep], return_inverse=True)
+    used_items = np.union1d(np.arange(old.num_items), items[keep])
+    items = np.searchsorted(used_items, items[keep])
     times = None if times is None else times[keep]
     merged = Sequences.from_rows(
         users, items + 1, times, user_ids[used_users], item_ids[used_items]

@@ -4,7 +4,6 @@ import dataclasses
 import functools
 import hashlib
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -156,19 +155,3 @@ class Sequences:
         for ids in (self.user_ids, self.item_ids):
             digest.update("\0".join(ids.tolist()).encode())
         return digest.hexdigest()
-
-    def save(self, folder: Path) -> None:
-        times: dict[str, Any] = {} if self.times is None else {"times": self.times}
-        np.savez(folder / "sequences.npz", items=self.items, offsets=self.offsets, **times)
-        pd.DataFrame({"user": self.user_ids}).to_parquet(folder / "users.parquet")
-        pd.DataFrame({"item": self.item_ids}).to_parquet(folder / "items.parquet")
-
-    @classmethod
-    def load(cls, folder: Path) -> "Sequences":
-        ids = [cls.load_ids(folder, kind) for kind in ("user", "item")]
-        with np.load(folder / "sequences.npz") as arrays:
-            return cls(arrays["items"], arrays["offsets"], arrays.get("times"), *ids)
-
-    @staticmethod
-    def load_ids(folder: Path, kind: str) -> pd.Index:
-        return pd.Index(pd.read_parquet(folder / f"{kind}s.parquet")[kind])

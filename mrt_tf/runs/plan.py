@@ -44,8 +44,9 @@ class Plan:
         events = read_events(data, config)
         if catalog is None and isinstance(data, str) and data == "demo":
             catalog = "demo"
-        split = make_split(Sequences.from_events(events), moment)
-        corpus = Corpus(split.sequences).with_catalog(catalog, config)
+        corpus = Corpus(Sequences.from_events(events)).with_catalog(catalog, config)
+        split = make_split(corpus.sequences, moment)
+        corpus = dataclasses.replace(corpus, sequences=split.sequences)
         facts = {"summary": dataclasses.asdict(events.summary), "split_moment": moment}
         return cls._resolve(given, corpus, split, facts)
 
@@ -61,4 +62,8 @@ class Plan:
         training = split.through(Part.TRAIN)
         config = defaults.resolve(given, corpus, training)
         notes = defaults.explain_choices(config, corpus, training)
-        return cls(config, corpus, facts | {"notes": notes})
+        return cls(
+            config,
+            corpus,
+            facts | {"notes": notes, "given": {name: getattr(config, name) for name in given}},
+        )

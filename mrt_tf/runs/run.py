@@ -18,12 +18,12 @@ import pandas as pd
 import mrt_tf
 from mrt_tf.config import Config
 from mrt_tf.data.corpus import Corpus
-from mrt_tf.data.sequences import Sequences
 from mrt_tf.data.splits import Split, make_split
 from mrt_tf.errors import InputError
 from mrt_tf.reading.summary import LogSummary
 from mrt_tf.runs.arrays import read_notes
-from mrt_tf.runs.atomic import atomically, remove, write_json
+from mrt_tf.runs.atomic import remove, write_json
+from mrt_tf.runs.corpora import read_corpus, read_vocabulary, write_corpus
 from mrt_tf.runs.migrations import FORMAT_VERSION, upgrade_record
 
 #: Each stage continues from the one before it; after them come `update-1`, `update-2`, ...
@@ -140,7 +140,8 @@ class Run:
         return name, [stage for stage in self.finished_stages() if stage != name][-1], number + 1
 
     def discard(self, stage: str) -> None:
-        for path in (self.weights(stage), self.checkpoint(stage), self.logs(stage)):
+        beside = self.path.glob(f"weights/{stage}.*")
+        for path in (self.weights(stage), *beside, self.checkpoint(stage), self.logs(stage)):
             remove(path)
         if stage not in STAGES:
             remove(self.corpus_folder(stage))
@@ -215,22 +216,21 @@ class Run:
 
     def known_items(self, stage: str) -> pd.Index:
         count = read_notes(self.weights(stage))["sizes"]["num_items"]
-        return Sequences.load_ids(self.corpus_folder(stage), "item")[:count]
+        return read_vocabulary(self.corpus_folder(stage), "item")[:count]
 
     def corpus_folder(self, stage: str = STAGES[0]) -> Path:
         return self.path / "sequences" / ("base" if stage in STAGES else stage)
 
     def save_corpus(self, corpus: Corpus, stage: str = STAGES[0]) -> None:
-        with atomically(self.corpus_folder(stage)) as partial:
-            corpus.save(partial)
+        write_corpus(self.corpus_folder(stage), corpus)
 
     def corpus_of(self, stage: str) -> Corpus:
-        return self.corpus if stage in STAGES else Corpus.load(self.corpus_folder(stage))
+        return self.corpus if stage in STAGES else read_corpus(self.corpus_folder(stage))
 
     @functools.cached_property
     def corpus(self) -> Corpus:
         """The data that the run began with, which its metrics are about."""
-        return Corpus.load(self.corpus_folder())
+        return read_corpus(self.corpus_folder())
 
     @functools.cached_property
     def split(self) -> Split:
