@@ -1,5 +1,7 @@
 """Learning and loading what ranks a stage's candidates."""
 
+import numpy as np
+
 from mrt_tf.data.splits import Part
 from mrt_tf.layers.transitions import STRENGTHS
 from mrt_tf.models import NextItemModel
@@ -11,8 +13,11 @@ from mrt_tf.runs.weights import load_model
 _PARTS = {"pretrain": Part.TRAIN, "finetune": Part.TRAIN, "refit": Part.VALID}
 
 
-def learn_ranking(run: Run, stage: str, model: NextItemModel) -> None:
-    """Called with a stage's trained network, just before its weights mark the stage as done."""
+def learn_ranking(
+    run: Run, stage: str, model: NextItemModel, fresh: np.ndarray | None = None
+) -> dict[str, np.ndarray]:
+    """Returns what to store, as the group "ranking", beside a stage's trained network."""
+    return {}
 
 
 def load_scorer(run: Run, stage: str) -> Scorer:
