@@ -6,7 +6,7 @@ TENSORFLOW = ">=2.16.1,<2.23"
 
 setup(
     name="mrt-tf",
-    version="0.3.1",
+    version="0.4.0",
     description="MrTransformer with preference editing: a next-item recommender on TensorFlow",
     long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
@@ -24,15 +24,17 @@ setup(
         "matplotlib>=3.7",
         "numpy>=1.26",
         "pandas>=2.2",
-        "pyarrow>=15",
+        "pyarrow>=16",
+        "python-calamine>=0.2.3",
         "rich",
+        "scikit-learn>=1.4",
         "scipy",
         "tensorboard",
         "tensorflow-datasets",
     ],
     extras_require={
         "gpu": [f"tensorflow[and-cuda]{TENSORFLOW}"],
-        "dev": ["hypothesis", "mypy", "pytest", "pytest-xdist", "ruff"],
+        "dev": ["hypothesis", "mypy", "openpyxl", "polars", "pytest", "pytest-xdist", "ruff"],
     },
     entry_points={"console_scripts": ["mrt = mrt_tf.cli.main:main"]},
 )
