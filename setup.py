@@ -24,7 +24,7 @@ setup(
         "matplotlib>=3.7",
         "numpy>=1.26",
         "pandas>=2.2",
-        "pyarrow>=16",
+        "pyarrow>=17",
         "python-calamine>=0.2.3",
         "rich",
         "scikit-learn>=1.4",

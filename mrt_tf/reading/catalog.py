@@ -1,11 +1,9 @@
-"""Reading a catalogue: each item's title and its one category."""
+"""Reading a catalogue: each item's title and categories."""
 
 import collections
 import functools
-import os
 import re
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -14,38 +12,47 @@ from mrt_tf.config import LogOptions
 from mrt_tf.data import demo
 from mrt_tf.errors import InputError
 from mrt_tf.reading import columns
+from mrt_tf.reading.cells import NO_VALUE, nested_value, refuse_rounded
 from mrt_tf.reading.formats import MOVIELENS_GENRES
 from mrt_tf.reading.sources import Reading, Request, Source, read_source
-from mrt_tf.reading.tables import Table, nested_value
+from mrt_tf.reading.tables import Table
 
-KNOWN_ENCODINGS = {"u.item": "latin-1", "movies.dat": "latin-1"}
-NO_CATEGORY = ("", "unknown", "(no genres listed)")
+BLANK = (*NO_VALUE, "NULL", "null", "nan", "NaN", "[]", "[[]]")
+NO_CATEGORY = (*BLANK, "unknown", "(no genres listed)")
 
 
 def read_catalog(source: Source, options: LogOptions) -> pd.DataFrame:
-    """Returns the text columns `title` and `category`, "" where missing, indexed by item id.
+    """Returns `title`, `category` ("" where missing) and the list `categories`, by item id.
 
-    An item listed twice keeps its first row. An item with several categories gets the one that
-    is rarest in the catalogue, which says most about it; a tie goes to the one listed last,
-    which in a path such as "Toys > Puzzles" is the narrowest.
+    `attrs["columns"]` names the source's column for each of "title" and "category" that it has.
+
+    An item listed twice takes the first value given in each column. `category` is the item's
+    label that is rarest in the catalogue, which says most about it; a tie goes to the one listed
+    last, which in a path such as "Toys > Puzzles" is the narrowest.
     """
-    file_name = Path(source).name.lower() if isinstance(source, str | os.PathLike) else ""
-    known_encoding = KNOWN_ENCODINGS.get(file_name.removesuffix(".gz"))
     request = Request(
         choose_columns=functools.partial(_choose_columns, options=options),
         is_column_name=functools.partial(columns.is_column_name, options=options),
         demo=demo.catalog,
-        encoding=options.catalog_encoding or known_encoding or options.encoding,
+        encoding=options.catalog_encoding or options.encoding,
         encoding_flag="--catalog_encoding",
     )
     reading = read_source(source, request)
-    rows = pd.DataFrame({role: values.to_pandas() for role, values in reading.values.items()})
-    rows = rows[rows["item"].str.strip() != ""].drop_duplicates("item").set_index("item")
+    cells = pd.DataFrame({role: values.to_pandas() for role, values in reading.values.items()})
+    items = cells.pop("item")
+    cells = cells.apply(lambda column: column.str.strip())
+    rows = cells.mask(cells.isin(BLANK)).groupby(items, sort=False).first().fillna("")
+    rows = rows[~rows.index.str.strip().isin(NO_VALUE)]
+    item_column = f"Column {reading.columns['item']!r} of {reading.name}"
     if len(rows) == 0:
-        raise InputError(f"Column {reading.columns['item']!r} of {reading.name} has no item ids.")
-    titles = rows["title"].str.strip() if "title" in rows else ""
-    categories = _rarest(_category_lists(rows, reading))
-    return pd.DataFrame({"title": titles, "category": categories}, index=rows.index)
+        raise InputError(f"{item_column} has no item ids.")
+    refuse_rounded(reading.values["item"], item_column)
+    lists = _category_lists(rows, reading)
+    catalog = rows.reindex(columns=["title"], fill_value="")
+    catalog = catalog.assign(category=_rarest(lists), categories=lists)
+    found = reading.columns | ({"category": "genres"} if MOVIELENS_GENRES[0] in rows else {})
+    catalog.attrs["columns"] = {role: found[role] for role in catalog if role in found}
+    return catalog
 
 
 def _choose_columns(table: Table, options: LogOptions) -> dict[str, int]:
@@ -61,13 +68,18 @@ def _choose_columns(table: Table, options: LogOptions) -> dict[str, int]:
         )
     positions = {"item": items[0]}
     for role in ("title", "category"):
-        if found := columns.usual_positions(table, role):
+        if given := getattr(options, f"{role}_column"):
+            positions[role] = columns.find(table, role, given)
+        elif found := columns.usual_positions(table, role):
             positions[role] = found[0]
+    if not options.category_column and (main := columns.positions_named(table, ["main_category"])):
+        positions["main"] = main[0]  # Amazon gives some items nothing else.
     if set(MOVIELENS_GENRES) <= set(table.columns):
         positions |= {genre: table.columns.index(genre) for genre in MOVIELENS_GENRES}
     if len(positions) == 1:
         raise InputError(
-            f"The catalogue {table.name} needs a column named title or category. "
+            f"The catalogue {table.name} needs a column named title or category, or else "
+            "--title_column or --category_column. "
             f"Its columns are: {columns.describe_columns(table)}."
         )
     return positions
@@ -76,7 +88,7 @@ def _choose_columns(table: Table, options: LogOptions) -> dict[str, int]:
 def _category_lists(rows: pd.DataFrame, reading: Reading) -> list[list[str]]:
     if "category" not in rows:
         flags = rows.reindex(columns=MOVIELENS_GENRES, fill_value="0").to_numpy() == "1"
-        return [np.compress(row, MOVIELENS_GENRES).tolist() for row in flags]
+        return [np.compress(row[1:], MOVIELENS_GENRES[1:]).tolist() for row in flags]
     name, cells = reading.columns["category"], rows["category"]
     # A comma or a space separates categories only where the column's name says so.
     if (
@@ -86,8 +98,9 @@ def _category_lists(rows: pd.DataFrame, reading: Reading) -> list[list[str]]:
         separator = r"\|" if cells.str.contains("|", regex=False).any() else ","
     else:
         separator = r"\s" if name.endswith(":token_seq") else r"\||\s>\s"
-    lists = {cell: list(_labels(cell, separator)) for cell in cells.unique()}
-    return [lists[cell] for cell in cells]
+    lists = {cell: list(dict.fromkeys(_labels(cell, separator))) for cell in cells.unique()}
+    mains = rows.get("main", [""] * len(rows))
+    return [lists[cell] or [main] * bool(main) for cell, main in zip(cells, mains, strict=True)]
 
 
 def _labels(cell: str, separator: str) -> Iterator[str]:
@@ -95,7 +108,7 @@ def _labels(cell: str, separator: str) -> Iterator[str]:
         if isinstance(value, list):
             for element in value:
                 yield from flatten(element)
-        elif value is not None:
+        elif value is not None and str(value).strip() not in NO_CATEGORY:
             yield str(value).strip()
 
     nested = nested_value(cell)
@@ -103,6 +116,5 @@ def _labels(cell: str, separator: str) -> Iterator[str]:
 
 
 def _rarest(lists: list[list[str]]) -> list[str]:
-    counts = collections.Counter(label for labels in lists for label in set(labels))
-    real = ([label for label in labels if label not in NO_CATEGORY] for labels in lists)
-    return [min(reversed(labels), key=counts.__getitem__, default="") for labels in real]
+    counts = collections.Counter(label for labels in lists for label in labels)
+    return [min(reversed(labels), key=counts.__getitem__, default="") for labels in lists]

@@ -13,6 +13,10 @@ from mrt_tf.errors import InputError
 
 # How a spreadsheet shows a long number. Floats that have lost digits are spelled so too.
 ROUNDED = r"^-?\d([.,]\d+)?(E\+\d\d|e\+[1-9]\d)$"
+TOTAL = r"(?i)\s*((grand|sub) ?)?(totals?|totale|totaal|sum|summe|gesamt\w*)\b"
+# What databases and spreadsheets write for a missing value. The words could also be real ids.
+NO_VALUE = ("", r"\N", "<NA>", "(null)", "<null>", "(blank)", "#N/A", "#VALUE!", "#REF!", "#NAME?")
+NULL_WORDS = ("NULL", "Null", "null", "None", "NaN", "nan", "N/A", "n/a", "undefined", "(not set)")
 
 
 def cell_text(value: Any) -> str:

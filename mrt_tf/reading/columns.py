@@ -1,11 +1,12 @@
 """Deciding which column of a table holds the user, the item, the time and so on."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 from mrt_tf.config import LogOptions
 from mrt_tf.errors import InputError
-from mrt_tf.reading.tables import Table, nested_value
+from mrt_tf.reading.cells import nested_value
+from mrt_tf.reading.tables import Table
 
 
 def _names(stems: str, endings: str = "") -> frozenset[str]:
@@ -34,21 +35,26 @@ USUAL_NAMES = {
     ),
     "event": (_names("event action behavior behaviour interaction", "type name"), _names("type")),
     "title": (_names("title movietitle producttitle itemtitle booktitle"),
-              _names("name itemname productname moviename businessname")),
+              _names("name itemname productname moviename businessname"),
+              _names("description itemdescription productdescription")),
     "category": (
         _names("category categories genre genres class", "name")
         | _names("productcategory itemcategory", "name"),
         _names("maincategory categoryid catid categorycode department producttype tags"),
     ),
+    "quantity": (_names("quantity qty units itemquantity orderquantity", "sold ordered"),),
+    "rating": (_names("rating overall stars userrating starrating reviewscore score"),),
 }  # fmt: skip
 
 # Columns with digits that are known not to be the time.
-NEVER_TIME = _names(
-    "rating overall stars score price amount quantity qty count weight label"
-).union(*(names for role, sets in USUAL_NAMES.items() if role != "time" for names in sets))
+NEVER_TIME = _names("price unitprice amount count weight label").union(
+    *(names for role, sets in USUAL_NAMES.items() if role != "time" for names in sets)
+)
 _KNOWN_NAMES = NEVER_TIME.union(*USUAL_NAMES["time"], {"id"})
 
-_CLOCK = r"\d{1,2}:\d\d(:\d\d([.,]\d+)?)?\s*([AaPp][Mm])?"
+_CLOCK = r"\d{1,2}:\d\d(:\d\d([.,]\d+)?)?\s*([AaPp]\.?[Mm]\.?)?"
+_CLOCK_NAME = r".*(time|timestamp|clock|hour|hr)(ofday|oftheday)?|ts|hh"
+_HOUR, _HOUR_NAME = r"([01]?\d|2[0-3])(\.0)?", r".*hour(ofday|oftheday)?|hr|hh"
 _CALENDAR_TIME = r"(\d{9,10}|1\d{12})(\.\d+)?|\d{4}-\d\d-\d\d.*"
 
 
@@ -58,7 +64,7 @@ def plain_name(name: str) -> str:
 
 
 def is_column_name(cell: str, options: LogOptions) -> bool:
-    given = (options.user_column, options.item_column, options.time_column, options.event_column)
+    given = [getattr(options, name) for name in options.names() if name.endswith("_column")]
     names = {plain_name(name) for name in map(str, filter(None, given)) if not name.isdigit()}
     return plain_name(cell) in _KNOWN_NAMES or plain_name(cell) in names - {"", "none"}
 
@@ -68,13 +74,14 @@ def positions_named(table: Table, names: Iterable[str]) -> list[int]:
     return [at for at, name in enumerate(table.columns) if plain_name(name) in wanted]
 
 
-def usual_positions(table: Table, role: str) -> list[int]:
+def usual_positions(table: Table, role: str, without: Container[int] = ()) -> list[int]:
     """The columns whose names fit a role best."""
     present = set(map(plain_name, table.columns))
     for names in USUAL_NAMES[role]:
         # Beside "product_id", "product" is a description.
-        if found := positions_named(table, (n for n in names if f"{n}id" not in present)):
-            return found
+        named = positions_named(table, (n for n in names if f"{n}id" not in present))
+        if found := [at for at in named if at not in without]:
+            return [at for at in found if at not in table.from_folders] or found
     return []
 
 
@@ -89,7 +96,7 @@ def describe_columns(table: Table, positions: Iterable[int] | None = None) -> st
 
 
 def log_columns(table: Table, options: LogOptions) -> dict[str, int]:
-    """Maps "user", "item" and, where they apply, "time", "clock" and "event" to positions."""
+    """Maps "user", "item" and, where they apply, "event", "time" and its parts to positions."""
     if not table.named and not (options.user_column and options.item_column):
         raise InputError(
             f"The format of {table.name} is not recognised, and it has no header to say which "
@@ -98,11 +105,11 @@ def log_columns(table: Table, options: LogOptions) -> dict[str, int]:
             "amazon-2018 the item; sequences is one line a user)."
         )
     positions = {
-        "user": _find(table, "user", options.user_column),
-        "item": _find(table, "item", options.item_column),
+        "user": find(table, "user", options.user_column),
+        "item": find(table, "item", options.item_column),
     }
     if options.event_types or options.event_column:
-        positions["event"] = _find(table, "event", options.event_column)
+        positions["event"] = find(table, "event", options.event_column)
     positions |= _time_columns(table, options.time_column, set(positions.values()))
 
     roles: dict[int, str] = {}
@@ -120,8 +127,8 @@ def log_columns(table: Table, options: LogOptions) -> dict[str, int]:
     return positions
 
 
-def _find(table: Table, role: str, given: str | None) -> int:
-    found = _given_positions(table, str(given)) if given else usual_positions(table, role)
+def find(table: Table, role: str, given: str | None, without: Container[int] = ()) -> int:
+    found = given_positions(table, str(given)) if given else usual_positions(table, role, without)
     if len(found) == 1:
         return found[0]
     if found:
@@ -136,7 +143,7 @@ def _find(table: Table, role: str, given: str | None) -> int:
     )
 
 
-def _given_positions(table: Table, given: str) -> list[int]:
+def given_positions(table: Table, given: str) -> list[int]:
     if exact := [at for at, name in enumerate(table.columns) if name == given]:
         return exact
     if given.isdecimal():
@@ -145,14 +152,19 @@ def _given_positions(table: Table, given: str) -> list[int]:
 
 
 def _time_columns(table: Table, given: str | None, taken: set[int]) -> dict[str, int]:
-    if given and str(given).lower() != "none":
-        return {"time": _find(table, "time", given)}
-    usual = [] if given else usual_positions(table, "time")
-    clocks = [at for at in usual if _all_match(table, at, _CLOCK)]
-    if len(usual) == 2 and len(clocks) == 1:
-        return {"time": next(at for at in usual if at not in clocks), "clock": clocks[0]}
-    if usual:
-        return {"time": _find(table, "time", None)}
+    clocks = [
+        at
+        for name, cells in ((_CLOCK_NAME, _CLOCK), (_HOUR_NAME, _HOUR))
+        for at, column in enumerate(table.columns)
+        if re.fullmatch(name, plain_name(column)) and _all_match(table, at, cells)
+    ]
+    if str(given).lower() != "none" if given else usual_positions(table, "time", clocks):
+        found = {"time": find(table, "time", given, clocks)}
+        if clocks and clocks[0] != found["time"]:
+            found["clock"] = clocks[0]
+            for part in ("minute", "second") * _all_match(table, clocks[0], _HOUR):
+                found |= dict(zip([part], positions_named(table, [part, part[:3]]), strict=False))
+        return found
     if not table.ordered:
         raise InputError(
             f"The rows of {table.name} are shuffled, so it needs --time_column. "
@@ -165,7 +177,7 @@ def _time_columns(table: Table, given: str | None, taken: set[int]) -> dict[str,
     suspects = [at for at in others if _could_be_time(table, at)]
     calendars = [at for at in suspects if _all_match(table, at, _CALENDAR_TIME)]
     # Under a header, the only date might be a birthday or a release date.
-    if len(calendars) == 1 and not table.named:
+    if len(calendars) == 1 and (not table.named or calendars[0] in table.from_folders):
         return {"time": calendars[0]}
     if suspects:
         raise InputError(
@@ -178,9 +190,9 @@ def _time_columns(table: Table, given: str | None, taken: set[int]) -> dict[str,
 
 def _could_be_time(table: Table, position: int) -> bool:
     name, sample = table.columns[position], table.sample(position)
-    if not sample:
-        return table.named and bool(name)  # It may be filled further down.
-    return plain_name(name) not in NEVER_TIME and bool(re.search(r"\d", "".join(sample)))
+    may_be_filled_later = not sample and table.named and bool(name)
+    has_digits = bool(re.search(r"\d", "".join(sample)))
+    return plain_name(name) not in NEVER_TIME and (has_digits or may_be_filled_later)
 
 
 def _all_match(table: Table, position: int, pattern: str) -> bool:

@@ -1,26 +1,32 @@
 """Text with one row a line: finding its separator and header, and reading its columns."""
 
 import collections
+import contextlib
 import csv
 import dataclasses
 import functools
+import io
 import itertools
+import operator
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
 from mrt_tf.errors import InputError
-from mrt_tf.reading.files import File
+from mrt_tf.reading.cells import TOTAL, matches
+from mrt_tf.reading.files import BLOCK_SIZE, File
 from mrt_tf.reading.tables import HEAD_ROWS, Batches, Table, batches_of, numbered_columns
 
 SEPARATORS = {"::": "'::'", "\t": "tabs", ",": "commas", ";": "semicolons", "|": "'|'"}
 SPACES = " "
 MAX_TITLE_ROWS = 30
-# Also the longest row that can be read.
-BLOCK_BYTES = 4 << 20
+# A quoted cell writes a quote within it twice or, as Spark does, after a backslash.
+_QUOTED = r'"(?:[^"\n]|"")*"'
+_ESCAPED = r'"(?:[^"\\\n]|\\[^"])*\\"(?:[^"\\\n]|\\.)*"'
 
 IsColumnName = Callable[[str], bool]
 
@@ -69,7 +75,7 @@ def find_layout(file: File, is_column_name: IsColumnName) -> Layout:
     """Picks the separator that reveals known column names, or else the most regular rows."""
     lines = list(itertools.islice(file.lines(), HEAD_ROWS))
     # The csv module refuses cells above 128 KB, which a wrong separator can easily make.
-    csv.field_size_limit(max(csv.field_size_limit(), sum(map(len, lines))))
+    csv.field_size_limit(max(csv.field_size_limit(), sum(map(len, lines)), BLOCK_SIZE))
 
     def evidence(layout: Layout) -> tuple[bool, float, int]:
         names = sum(map(is_column_name, layout.header or []))
@@ -90,6 +96,9 @@ def delimited_table(file: File, layout: Layout, format: str, names: Sequence[str
         )
     columns = layout.header or names
     description = f"{format}, separated by {SEPARATORS.get(layout.separator, 'spaces')}"
+    notes = [f"Rows skipped above the header: {layout.titles}."] * bool(layout.titles)
+    if file.encoding == "cp1252":
+        notes.append(f"Read as cp1252. If letters look wrong, give {file.encoding_flag}.")
     return Table(
         name=str(file),
         format=description if layout.header else f"{description}, no header",
@@ -97,7 +106,7 @@ def delimited_table(file: File, layout: Layout, format: str, names: Sequence[str
         head=layout.head,
         read=functools.partial(_read_columns, file, layout),
         named=bool(columns),
-        notes=(f"Rows skipped above the header: {layout.titles}.",) if layout.titles else (),
+        notes=tuple(notes),
     )
 
 
@@ -115,26 +124,28 @@ def sequences_table(file: File) -> Table:
     return Table(str(file), "sequences, one line a user", ("user", "item"), head, read)
 
 
-def _rows(lines: Iterable[str], separator: str, strict: bool) -> Iterator[tuple[int, list[str]]]:
-    """Yields each filled row with the number of its last line."""
-    rows: Iterable[tuple[int, list[str]]]
+def _records(lines: Iterable[str], separator: str, **dialect: Any) -> Iterator[list[str]]:
+    """Yields rows whose quoted cells may run over several lines."""
     if separator == "::":
-        rows = enumerate((line.rstrip("\n").split(separator) for line in lines), start=1)
-    else:
-        if separator == SPACES:
-            lines = (line.replace("\t", " ").strip() for line in lines)
-        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
-        rows = ((reader.line_num, row) for row in reader)
-    return ((number, row) for number, row in rows if "".join(row).strip())
+        return (line.rstrip("\n").split(separator) for line in lines)
+    if separator == SPACES:
+        lines = (line.replace("\t", " ").strip() for line in lines)
+    return csv.reader(lines, delimiter=separator, **dialect)
+
+
+def _is_filled(row: list[str]) -> bool:
+    return bool("".join(row).strip())
 
 
 def _layout(lines: list[str], separator: str, is_column_name: IsColumnName) -> Layout:
-    numbered = list(_rows(lines, separator, strict=False))
-    rows = [row for _, row in numbered]
+    unread = iter(lines)
+    records = _records(unread, separator, skipinitialspace=True)
+    numbered = [(row, operator.length_hint(unread)) for row in records if _is_filled(row)]
+    rows = [row for row, _ in numbered]
     at = _header_position(rows, is_column_name)
     if at is None:
         return Layout(separator, None, 0, 0, rows)
-    return Layout(separator, rows[at], numbered[at][0], at, rows[at + 1 :])
+    return Layout(separator, rows[at], len(lines) - numbered[at][1], at, rows[at + 1 :])
 
 
 def _header_position(rows: list[list[str]], is_column_name: IsColumnName) -> int | None:
@@ -159,88 +170,107 @@ def _header_position(rows: list[list[str]], is_column_name: IsColumnName) -> int
 
 
 def _read_columns(file: File, layout: Layout, positions: Sequence[int]) -> Batches:
-    # Arrow is ten times faster than Python, but knows only plain one-character separators.
-    is_plain = layout.separator not in ("::", SPACES) and not _is_padded(file, layout)
-    read = _read_with_arrow if is_plain else _read_with_python
-    names = [layout.header[position] if layout.header else "" for position in positions]
-    for batch in read(file, layout, positions):
-        # Spreadsheets leave rows of bare separators, and joined files repeat their header.
-        is_noise = pc.or_(_rows_equal(batch, [""] * len(batch)), _rows_equal(batch, names))
-        if is_noise.true_count:
-            batch = [column.filter(pc.invert(is_noise)) for column in batch]
-        yield batch
+    is_padded = _is_padded(file, layout)
+    # Arrow is ten times faster than Python, but knows only plain separators and quotes.
+    if layout.separator in ("::", SPACES) or is_padded or not _has_plain_quotes(file, layout):
+        batches = batches_of(_checked(_rows(file, layout, is_padded), file, layout), positions)
+    else:
+        batches = _read_with_arrow(file, layout, positions)
+    for batch in batches:
+        yield list(map(pc.ascii_trim_whitespace, batch)) if is_padded else batch
 
 
-def _rows_equal(batch: list[pa.Array], cells: list[str]) -> pa.Array:
-    return functools.reduce(pc.and_, map(pc.equal, batch, cells))
+def _body(file: File, layout: Layout) -> Iterator[str]:
+    """The blocks of text below the header."""
+    blocks = file.blocks()
+    yield "".join(next(blocks).split("\n", layout.skipped_lines)[layout.skipped_lines :])
+    yield from blocks
+
+
+def _body_lines(file: File, layout: Layout) -> Iterator[str]:
+    return filter(str.strip, itertools.islice(file.lines(), layout.skipped_lines, None))
 
 
 def _is_padded(file: File, layout: Layout) -> bool:
     """Whether the first rows put a space after their separators, as people do when typing."""
-    start = layout.skipped_lines
-    lines = [line for line in itertools.islice(file.lines(), start, start + 20) if line.strip()]
-    mark = layout.separator
+    mark, lines = layout.separator, itertools.islice(_body_lines(file, layout), 20)
     return all(line.count(mark + " ") >= layout.width - 1 for line in lines if mark in line)
 
 
-def _read_with_python(file: File, layout: Layout, positions: Sequence[int]) -> Batches:
-    def checked_rows() -> Iterator[list[str]]:
-        width = layout.width
-        for number, row in _rows(file.lines(), layout.separator, strict=True):
-            if number <= layout.skipped_lines:
-                continue
-            if len(row) != width:
-                raise _irregular_row(file, layout, layout.separator.join(row), len(row))
-            yield row
-
-    for batch in batches_of(checked_rows(), positions):
-        yield [pc.ascii_trim_whitespace(column) for column in batch]
+def _has_plain_quotes(file: File, layout: Layout) -> bool:
+    """Whether every cell that opens with a quote ends with its pair, on the same line."""
+    end = rf"{re.escape(layout.separator)}\n"
+    pattern = rf'^(?:(?:{_QUOTED}|[^"{end}][^{end}]*|)[{end}])*$'
+    quoted = (block for block in _body(file, layout) if '"' in block)
+    return layout.is_recbole or all(
+        '\\"' not in block and matches(pa.array([block + "\n"]), pattern)[0] for block in quoted
+    )
 
 
 def _read_with_arrow(file: File, layout: Layout, positions: Sequence[int]) -> Batches:
     names = numbered_columns(layout.width)
     wanted = [names[position] for position in positions]
-    irregular = []
-
-    def on_irregular_row(row: pyarrow.csv.InvalidRow) -> str:
-        if not row.text.replace(layout.separator, "").strip():
-            return "skip"
-        irregular.append(row)
-        return "error"
-
-    last_cell = ""
-    try:
-        with pyarrow.csv.open_csv(
-            file.open_utf8(),
-            pyarrow.csv.ReadOptions(
-                column_names=names, skip_rows=layout.skipped_lines, block_size=BLOCK_BYTES
-            ),
-            pyarrow.csv.ParseOptions(
-                delimiter=layout.separator,
-                quote_char=False if layout.is_recbole else '"',
-                newlines_in_values=True,
-                invalid_row_handler=on_irregular_row,
-            ),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()),
-                include_columns=sorted({*wanted, names[-1]}),
-            ),
-        ) as reader:
-            for batch in filter(len, reader):
-                last_cell = batch[names[-1]][-1].as_py()
-                yield [batch[name] for name in wanted]
-    except pa.ArrowInvalid as error:
-        if not irregular:
-            raise
-        row = irregular[0]
-        raise _irregular_row(file, layout, row.text, row.actual_columns) from error
-    # Arrow lets an unclosed quote in the last column swallow the rest of the file.
-    if last_cell.endswith(("\n", "\r")):
-        raise InputError(f"In {file}, the quote before {last_cell[:60]!r} is never closed.")
+    quote = None if layout.is_recbole else '"'
+    noise = [
+        f"\n{layout.separator.join(row)}\n" for row in ([""] * len(names), layout.header) if row
+    ]
+    for block in filter(str.strip, _body(file, layout)):
+        table = None
+        if not any(row in f"\n{block}\n".replace('"', "") for row in noise):
+            with contextlib.suppress(pa.ArrowInvalid):
+                table = pyarrow.csv.read_csv(
+                    pa.py_buffer(block.encode()),
+                    pyarrow.csv.ReadOptions(column_names=names, block_size=4 * len(block)),
+                    pyarrow.csv.ParseOptions(delimiter=layout.separator, quote_char=quote or False),
+                    pyarrow.csv.ConvertOptions(
+                        column_types=dict.fromkeys(names, pa.string()), include_columns=set(wanted)
+                    ),
+                )
+        if table:
+            yield from ([batch[name] for name in wanted] for batch in table.to_batches())
+        else:  # The block has an odd row, which Python will pass over or name.
+            rows = _records(io.StringIO(block), layout.separator, quotechar=quote)
+            yield from batches_of(_checked(rows, file, layout), positions)
 
 
-def _irregular_row(file: File, layout: Layout, text: str, cells: int) -> InputError:
-    return InputError(
-        f"In {file}, rows should have {layout.width} cells, but {text[:100]!r} has {cells}. "
-        "Mend or remove that line; a cell that holds the separator needs double quotes."
+def _rows(file: File, layout: Layout, is_padded: bool) -> Iterator[list[str]]:
+    """Where every line is a whole row by itself, a quote with no pair on its line is text."""
+    mark = re.escape(layout.separator)
+    cell = re.compile(rf"(?: *({_ESCAPED}) *| *({_QUOTED}) *|(.*?))(?:{mark}|\n)")
+
+    def split(line: str) -> list[str]:
+        if '"' not in line:
+            return line.rstrip("\n").split(layout.separator)
+        return [
+            bare or quoted[1:-1].replace('""', '"') or re.sub(r"\\(.)", r"\1", escaped[1:-1])
+            for escaped, quoted, bare in cell.findall(line.rstrip("\n") + "\n")
+        ]
+
+    if layout.separator not in ("::", SPACES) and all(
+        len(row) == layout.width or not _is_filled(row) or re.match(TOTAL, row[0])
+        for row in map(split, _body_lines(file, layout))
+    ):
+        return map(split, _body_lines(file, layout))
+    is_escaped = any(re.search(rf'\\"[^"\n{mark}]', block) for block in file.blocks())
+    return _records(
+        itertools.islice(file.lines(), layout.skipped_lines, None),
+        layout.separator,
+        strict=True,
+        skipinitialspace=is_padded or layout.separator == SPACES,
+        escapechar="\\" if is_escaped else None,
     )
+
+
+def _checked(rows: Iterable[list[str]], file: File, layout: Layout) -> Iterator[list[str]]:
+    """Spreadsheets leave rows of bare separators, and joined files repeat their header."""
+    width = layout.width
+    for row in filter(_is_filled, rows):
+        if layout.header and [cell.lstrip() for cell in row] == layout.header:
+            continue
+        if len(row) != width and not re.match(TOTAL, row[0]):
+            raise InputError(
+                f"In {file}, rows should have {width} cells, but "
+                f"{layout.separator.join(row)[:100]!r} has {len(row)}. Mend or remove that line; "
+                "a cell that holds the separator needs double quotes."
+            )
+        yield row if len(row) == width else [row[0], *[""] * width]

@@ -12,33 +12,57 @@ from mrt_tf.config import LogOptions
 from mrt_tf.data import demo
 from mrt_tf.errors import InputError
 from mrt_tf.reading import columns
+from mrt_tf.reading.cells import NO_VALUE, NULL_WORDS, TOTAL, matches, refuse_rounded
+from mrt_tf.reading.comparisons import Comparison
+from mrt_tf.reading.rows import TIME_ROLES, RowFilter, copied_rows, frequent_rows, is_newest_first
 from mrt_tf.reading.sources import Reading, Request, Source, read_source
 from mrt_tf.reading.summary import LogSummary
-from mrt_tf.reading.times import Times, is_missing, parse_times
+from mrt_tf.reading.tables import Table
+from mrt_tf.reading.times import Times, is_missing, parse_times, with_clock
 
-__all__ = ["Events", "LogSummary", "frequent_rows", "read_events"]
+__all__ = ["Events", "LogSummary", "Rows", "frequent_rows", "read_events"]
+
+_NEGATIVE = r"^\s*([-−(][\d.,]*[1-9]|[\d.,]*[1-9][\d.,]*-\s*$)"
 
 
 @dataclasses.dataclass(frozen=True)
-class Events:
-    """The kept rows of a log, in file order.
+class Rows:
+    """Rows of a log. Of a user's rows with equal times, the earlier event comes first.
 
     Attributes:
         users, items: The categories are the ids as written, sorted, all used and never "".
         times: int64 nanoseconds since 1970 UTC, or None when the log has only its order.
-        summary: How the log was read.
     """
 
     users: pd.Categorical
     items: pd.Categorical
     times: np.ndarray | None
+
+
+@dataclasses.dataclass(frozen=True)
+class Events(Rows):
+    """The kept rows of a log.
+
+    Attributes:
+        summary: How the log was read.
+        filtered: Returns, and what --event_types and --where dropped; a missing time is 0.
+        before_minimums: The kept rows with those of rare users and items, if there are any.
+    """
+
     summary: LogSummary
+    filtered: Rows
+    before_minimums: Rows | None
 
 
-def read_events(source: Source, options: LogOptions) -> Events:
-    """Reads and filters a file, a folder of parts, a DataFrame, "tfds:NAME" or "demo"."""
+def read_events(source: Source, options: LogOptions, earlier: LogSummary | None = None) -> Events:
+    """Reads and filters a file, a folder of parts, a table, "tfds:NAME" or "demo".
+
+    `earlier` is the summary of a log that this one continues. It settles what a day's events are
+    too few to show, and the filters may then match nothing.
+    """
+    comparisons = [Comparison.parse(text) for text in options.where]
     request = Request(
-        choose_columns=functools.partial(columns.log_columns, options=options),
+        choose_columns=functools.partial(_choose_columns, options, comparisons, earlier),
         is_column_name=functools.partial(columns.is_column_name, options=options),
         demo=demo.events,
         encoding=options.encoding,
@@ -46,124 +70,153 @@ def read_events(source: Source, options: LogOptions) -> Events:
         format=options.format,
     )
     log = read_source(source, request)
-    # Popping frees each column's text as soon as it has been turned into numbers.
-    users = _Ids.encode(log.values.pop("user"))
-    items = _Ids.encode(log.values.pop("item"))
-
-    rows = _RowFilter(log.name, len(users.codes))
-    rows.drop(users.blank[users.codes], f"no user in column {log.columns['user']!r}")
-    rows.drop(items.blank[items.codes], f"no item in column {log.columns['item']!r}")
-    if "event" in log.values:
-        _filter_event_types(log, options.event_types, rows)
-    times = _read_times(log, options.date_order, rows) if "time" in log.values else None
-
+    users, items = _Column.pop(log, "user"), _Column.pop(log, "item")
+    rows = RowFilter(len(users.codes))
+    rows.drop(_total_rows(log, users, items), "a total")
+    counts = [
+        _drop_missing_ids(log, "user", users, rows),
+        _drop_missing_ids(log, "item", items, rows),
+    ]
     complete = rows.kept.copy()
-    minimums = options.min_user_events, options.min_item_events
-    frequent = frequent_rows(users.codes[complete], items.codes[complete], *minimums)
-    rare = complete.copy()
-    rare[complete] = ~frequent
-    rows.drop(rare, "below --min_user_events={} or --min_item_events={}".format(*minimums))
+    usual_order = earlier.date_order if earlier else None
+    if "event" in log.values:
+        _filter_event_types(log, options.event_types, rows, all_must_occur=not earlier)
+    _filter_values(log, comparisons, rows, options.date_order, usual_order)
+    filtered = complete & ~rows.kept
 
-    kept_users, kept_items = users.categorical(rows.kept), items.categorical(rows.kept)
-    kept_times = times.nanoseconds[frequent] if times else None
-    first_time = last_time = None
-    if times and times.is_calendar:
-        first_time, last_time = _span(times.nanoseconds[frequent])
+    times, newest_first = None, False
+    if "time" in log.values:
+        times = _read_times(log, rows, complete, options.date_order, usual_order)
+        copies = copied_rows(log, users.codes, items.codes, times.nanoseconds, rows.kept)
+        rows.drop(copies, "an exact copy of an earlier row")
+        timed = (rows.kept | filtered) & (times.nanoseconds != 0)
+        was_reversed = bool(earlier and earlier.newest_first)
+        newest_first = is_newest_first(users.codes[timed], times.nanoseconds[timed], was_reversed)
+
+    def take(marked: np.ndarray) -> Rows:
+        step = -1 if newest_first else 1
+        moments = times.nanoseconds[marked][::step] if times else None
+        return Rows(users.categorical(marked)[::step], items.categorical(marked)[::step], moments)
+
+    minimums = options.min_user_events, options.min_item_events
+    rare = rows.kept.copy()
+    rare[rare] = ~frequent_rows(users.codes[rare], items.codes[rare], *minimums)
+    before_minimums = take(rows.kept) if rare.any() else None
+    rows.drop(rare, "below --min_user_events={} or --min_item_events={}".format(*minimums))
+    if not rows.kept.any() and not (earlier and filtered.any()):
+        raise InputError(f"Every row of {log.name} was dropped: {rows.causes()}.")
+
+    kept = take(rows.kept)
+    first_time, last_time = _span(kept.times if times and times.is_calendar else None)
     summary = LogSummary(
         source=log.name,
         format=log.format,
         columns=log.columns,
-        time_spelling=times.spelling if times else None,
+        time_spelling=times.spelling if times and times.spelling else None,
         first_time=first_time,
         last_time=last_time,
-        users=int(np.sum(~users.blank)),
-        items=int(np.sum(~items.blank)),
+        users=counts[0],
+        items=counts[1],
         events=len(users.codes),
-        kept_users=len(kept_users.categories),
-        kept_items=len(kept_items.categories),
-        kept_events=len(kept_users),
+        kept_users=len(kept.users.categories),
+        kept_items=len(kept.items.categories),
+        kept_events=len(kept.users),
         dropped=rows.dropped,
-        notes=[*log.notes, *users.untidy_notes("user"), *items.untidy_notes("item")],
+        notes=log.notes,
+        newest_first=newest_first,
     )
-    return Events(kept_users, kept_items, kept_times, summary)
+    return Events(kept.users, kept.items, kept.times, summary, take(filtered), before_minimums)
 
 
-def frequent_rows(
-    user_codes: np.ndarray, item_codes: np.ndarray, min_user_events: int, min_item_events: int
-) -> np.ndarray:
-    """Marks the k-core: drops rare users and items again and again, until none is left."""
-    kept = np.ones(len(user_codes), dtype=bool)
-    limits = [(user_codes, min_user_events), (item_codes, min_item_events)]
-    limits = [(codes, minimum) for codes, minimum in limits if minimum > 1]
-    previous = 0
-    while (count := int(kept.sum())) not in (0, previous):
-        previous = count
-        for codes, minimum in limits:
-            kept &= (np.bincount(codes, weights=kept) >= minimum)[codes]
-    return kept
+def _choose_columns(
+    options: LogOptions, comparisons: list[Comparison], earlier: LogSummary | None, table: Table
+) -> dict[str, int]:
+    positions = columns.log_columns(table, options)
+    if earlier and earlier.columns.get("time") in table.columns:  # Times must stay comparable.
+        unused = set(TIME_ROLES) - set(earlier.columns)
+        positions = {role: at for role, at in positions.items() if role not in unused}
+    positions |= {
+        f"where {number}": test.position(table) for number, test in enumerate(comparisons)
+    }
+    for role in ("quantity", "rating"):
+        if found := columns.usual_positions(table, role, without=positions.values()):
+            positions[role] = found[0]
+    return positions
 
 
 @dataclasses.dataclass(frozen=True)
-class _Ids:
-    """A text column as its distinct values, which of them are blank, and each row's code."""
+class _Column:
+    """A text column as its distinct values and each row's code."""
 
     distinct: pa.Array
-    blank: np.ndarray
     codes: np.ndarray
 
     @classmethod
-    def encode(cls, text: pa.ChunkedArray) -> "_Ids":
-        encoded = text.dictionary_encode()
+    def pop(cls, log: Reading, role: str) -> "_Column":
+        """Frees the column's text as soon as it has been turned into numbers."""
+        encoded = log.values.pop(role).dictionary_encode()
         distinct = encoded.chunks[-1].dictionary  # All chunks share it.
-        blank = pc.equal(pc.utf8_trim_whitespace(distinct), "").to_numpy(zero_copy_only=False)
-        return cls(distinct, blank, np.concatenate([chunk.indices for chunk in encoded.chunks]))
+        return cls(distinct, np.concatenate([chunk.indices for chunk in encoded.chunks]))
 
-    def untidy_notes(self, role: str) -> list[str]:
-        """Ids are never altered, so the user hears of those that only look like another."""
-        untidy = pc.match_substring_regex(self.distinct, r"^[\s\p{Z}]|[\s\p{Z}]$|[\x{300}-\x{36f}]")
-        ids = self.distinct.filter(pc.and_(untidy, ~self.blank))
-        if not len(ids):
-            return []
-        return [
-            f"Some {role} ids ({len(ids):,}, such as {ids[0].as_py()!a}) have outer spaces or "
-            "separate accents. They are kept as written, so they differ from the tidy spelling."
-        ]
+    def used(self, rows: np.ndarray) -> np.ndarray:
+        return np.bincount(self.codes[rows], minlength=len(self.distinct)) > 0
 
-    def categorical(self, kept: np.ndarray) -> pd.Categorical:
-        codes = self.codes[kept]
-        used = np.zeros(len(self.distinct), dtype=bool)
-        used[codes] = True
-        order = pc.sort_indices(self.distinct).to_numpy()
-        order = order[used[order]]
+    def categorical(self, rows: np.ndarray) -> pd.Categorical:
+        used = np.flatnonzero(self.used(rows))
+        order = used[pc.sort_indices(self.distinct.take(used)).to_numpy()]
         new_codes = np.empty(len(self.distinct), dtype=np.int32)
         new_codes[order] = np.arange(len(order))
-        return pd.Categorical.from_codes(new_codes[codes], self.distinct.take(order).to_pandas())
+        ids = self.distinct.take(order).to_pandas()
+        return pd.Categorical.from_codes(new_codes[self.codes[rows]], ids)
 
 
-class _RowFilter:
-    """Tracks the rows still kept, and counts each dropped row under its first reason."""
-
-    def __init__(self, name: str, rows: int) -> None:
-        self.name = name
-        self.kept = np.ones(rows, dtype=bool)
-        self.dropped: dict[str, int] = {}
-
-    def drop(self, unwanted: np.ndarray, reason: str) -> None:
-        if count := int(np.sum(unwanted & self.kept)):
-            self.dropped[reason] = count
-            self.kept &= ~unwanted
-        if not self.kept.any():
-            causes = "; ".join(f"{why} ({rows:,})" for why, rows in self.dropped.items())
-            raise InputError(f"Every row of {self.name} was dropped: {causes}.")
+def _total_rows(log: Reading, users: _Column, items: _Column) -> np.ndarray:
+    """Marks each part's last row if it says "Total", once, where an id or a time should be."""
+    marked = np.zeros(len(users.codes), dtype=bool)
+    last = np.cumsum([size for _, size in log.parts if size]) - 1
+    for ids in (users, items):
+        says_total = matches(ids.distinct.take(ids.codes[last]), rf"^{TOTAL}\W*$")
+        marked[last] |= says_total & (np.bincount(ids.codes)[ids.codes[last]] <= says_total.sum())
+    if "time" in log.values:
+        ends = pa.array([str(log.values["time"][row].cast(pa.string())) for row in last])
+        marked[last] |= matches(ends, f"^{TOTAL}")
+    return marked
 
 
-def _filter_event_types(log: Reading, wanted: tuple[str, ...], rows: _RowFilter) -> None:
-    events = _Ids.encode(pc.utf8_lower(pc.utf8_trim_whitespace(log.values.pop("event"))))
+def _drop_missing_ids(log: Reading, role: str, ids: _Column, rows: RowFilter) -> int:
+    """Drops the rows that name no user or no item, and returns how many ids there are."""
+    column, text = log.columns[role], pc.utf8_trim_whitespace(ids.distinct)
+    missing, is_word, is_na = (
+        pc.is_in(text, pa.array(words)).to_numpy(zero_copy_only=False)
+        for words in (NO_VALUE, NULL_WORDS, ["NA"])
+    )
+    others = text.filter(~(missing | is_word | is_na))
+    # Guests have no id, so NULL is never a user. It may be a title or a tag, but not a code.
+    if role == "user":
+        missing |= is_word | (is_na & matches(others, r"^[\d.]+$").all())
+    else:
+        missing |= is_word & matches(others, r"^[\w-]*\d[\w-]*$").all()
+    rows.drop(missing[ids.codes], f"no {role} in column {column!r}")
+    real = ids.distinct.filter(~missing)
+    refuse_rounded(ids.distinct.filter(ids.used(rows.kept)), f"Column {column!r} of {log.name}")
+    if len(untidy := real.filter(matches(real, r"^[\s\p{Z}]|[\s\p{Z}]$|[\x{300}-\x{36f}]"))):
+        log.notes.append(
+            f"Some {role} ids ({len(untidy):,}, such as {untidy[0].as_py()!a}) have outer spaces "
+            "or separate accents. They are kept as written, so they differ from the tidy spelling."
+        )
+    return len(real)
+
+
+def _filter_event_types(
+    log: Reading, wanted: tuple[str, ...], rows: RowFilter, all_must_occur: bool
+) -> None:
+    log.values["event"] = pc.utf8_lower(pc.utf8_trim_whitespace(log.values["event"]))
+    events = _Column.pop(log, "event")
     counts = pd.Series(np.bincount(events.codes), events.distinct.to_pylist())
     listing = ", ".join(f"{name!r} ({count:,})" for name, count in counts.nlargest(12).items())
     log.notes.append(f"Event types: {listing}.")
     names = [str(name).strip().lower() for name in wanted]
-    if absent := [name for name in names if name not in counts.index]:
+    if all_must_occur and (absent := [name for name in names if name not in counts.index]):
         raise InputError(
             f"--event_types names {absent[0]!r}, but column {log.columns['event']!r} of "
             f"{log.name} has no such value. It has: {listing}."
@@ -173,19 +226,56 @@ def _filter_event_types(log: Reading, wanted: tuple[str, ...], rows: _RowFilter)
         rows.drop(unwanted[events.codes], f"not of --event_types={','.join(names)}")
 
 
-def _read_times(log: Reading, date_order: str | None, rows: _RowFilter) -> Times:
-    """Drops rows with no time, and returns the times of those still kept."""
-    values, column = log.values.pop("time"), log.columns["time"]
-    rows.drop(is_missing(values), f"no time in column {column!r}")
-    if "clock" in log.values:
-        days = pc.replace_substring_regex(values.cast(pa.string()), r" 00:00:00[.0]*$", "")
-        values = pc.binary_join_element_wise(days, log.values.pop("clock"), " ")
+def _filter_values(
+    log: Reading, comparisons: list[Comparison], rows: RowFilter, *date_orders: str | None
+) -> None:
+    for number, comparison in enumerate(comparisons):
+        cells = _Column.pop(log, f"where {number}")
+        del log.columns[f"where {number}"]
+        passed = cells.used(rows.kept)
+        passed[passed] = comparison.holds(cells.distinct.filter(passed), *date_orders)
+        if passed[cells.codes[rows.kept]].all():
+            log.notes.append(f'Every row passes --where="{comparison.text}".')
+        rows.drop(~passed[cells.codes], f'not --where="{comparison.text}"')
+    if "quantity" in log.values:
+        cells = _Column.pop(log, "quantity")
+        reason = f"a return, with {log.columns['quantity']!r} below 0"
+        rows.drop(matches(cells.distinct, _NEGATIVE)[cells.codes], reason)
+    if log.values.pop("rating", None):
+        name = log.columns.pop("rating")
+        log.notes.append(
+            f"Column {name!r} is ignored, so a low rating counts like a high one. "
+            f'To keep only high ones, give --where="{name}>=4", for example.'
+        )
+
+
+def _read_times(
+    log: Reading, rows: RowFilter, complete: np.ndarray, *date_orders: str | None
+) -> Times:
+    """Drops rows with no time, and returns every row's time, or 0."""
+    column = log.columns["time"]
+    missing = is_missing(log.values["time"])
+    rows.drop(missing, f"no time in column {column!r}")
+    timed, nanoseconds = complete & ~missing, np.zeros(len(missing), np.int64)
+    if not timed.any():
+        return Times(nanoseconds, "")
+    parts = [log.values.pop(role) for role in TIME_ROLES if role in log.values]
+    days, *clock = parts if timed.all() else (part.filter(timed) for part in parts)
     try:
-        return parse_times(values.filter(rows.kept) if rows.dropped else values, date_order)
+        times = parse_times(days, *date_orders)
+        if clock and (exact := with_clock(times, *clock)):
+            times = exact
+        else:
+            for role in TIME_ROLES[1:]:
+                log.columns.pop(role, None)
     except InputError as error:
         raise InputError(f"In {log.name}, --time_column={column}: {error}") from error
+    nanoseconds[timed] = times.nanoseconds
+    return times._replace(nanoseconds=nanoseconds)
 
 
-def _span(times: np.ndarray) -> tuple[str, str]:
+def _span(times: np.ndarray | None) -> tuple[str | None, str | None]:
+    if times is None or not len(times):
+        return None, None
     first, last = (f"{pd.Timestamp(time):%Y-%m-%d %H:%M:%S}" for time in (times.min(), times.max()))
     return first, last

@@ -38,7 +38,8 @@ FORMATS: dict[str, Delimited | Callable[[File], Table]] = {
     "recbole": Delimited(),
     "pairs": Delimited(("user", "item"), r"[^\s,;|]*[\s,;|][^\s,;|]*"),
     "movielens": Delimited(
-        ("user", "item", "rating", "timestamp"), r"\d+(\t|::)\d+\1[0-5](\.\d)?\1\d{9,10}"
+        ("user", "item", "rating", "timestamp"),
+        r"(\d+\t\d+\t|[^:]+::[^:]+::)(\d|10)(\.\d+)?(\t|::)\d{9,13}",
     ),
     # Nothing in these two tells one from the other, so neither is ever assumed.
     "amazon-2014": Delimited(("user", "item", "rating", "timestamp")),
@@ -57,9 +58,6 @@ FORMATS: dict[str, Delimited | Callable[[File], Table]] = {
 RECORD_OPENINGS = {r"\{\s*'": "python", r'\{\s*["}]': "jsonl", r"\[\s*[{\]]": "json"}
 
 UNREADABLE_OPENINGS = {
-    b"PK\x03\x04": "a zip archive or an Excel workbook. Unpack it, or save it as CSV",
-    b"\xd0\xcf\x11\xe0": "an Excel workbook. Save it as CSV",
-    b"\x1f\x8b": "compressed with gzip. Add .gz to its name",
     b"\xfd7zXZ": "compressed with xz. Unpack it",
     b"SQLite format": "an SQLite database. Export the table as CSV",
 }
@@ -88,8 +86,6 @@ def _format_of_opening(file: File) -> str | None:
         if opening.startswith(signature):
             raise InputError(f"{file} is {what}.")
     text = "".join(itertools.islice(filter(str.strip, file.lines()), 2)).lstrip()
-    if "\0" in text:
-        raise file.wrong_encoding()
     return next((name for start, name in RECORD_OPENINGS.items() if re.match(start, text)), None)
 
 

@@ -1,16 +1,43 @@
-"""Sources whose columns already have types: DataFrames, Parquet and TensorFlow Datasets."""
+"""Sources whose columns already have types: tables in memory, Parquet, TensorFlow Datasets."""
 
+import contextlib
 import dataclasses
 import os
-from collections.abc import Sequence
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
 from mrt_tf.errors import InputError
+from mrt_tf.reading.cells import as_text, cell_text
 from mrt_tf.reading.files import File
-from mrt_tf.reading.tables import BATCH_ROWS, HEAD_ROWS, Batches, Table, cell_text, numbered_columns
+from mrt_tf.reading.tables import BATCH_ROWS, HEAD_ROWS, Batches, Table, numbered_columns
+from mrt_tf.runtime import start_tensorflow
+
+
+def memory_table(source: Any) -> Table:
+    """A table of pandas, Polars or Arrow, a list of rows with named fields, or a dict of lists."""
+    if isinstance(source, pd.DataFrame):
+        return frame_table(source, "the DataFrame", "DataFrame")
+    for step in ("collect", "to_arrow", "read_all"):
+        source = getattr(source, step)() if hasattr(source, step) else source
+    if isinstance(source, pa.Table | pa.RecordBatch):
+        table = pa.table(source)
+        return _arrow_table(
+            "the table",
+            "Arrow",
+            table.column_names,
+            lambda at, rows: table.select(at).to_batches(rows),
+        )
+    try:
+        # As objects, or one missing value would round large integers.
+        frame = pd.DataFrame(source, dtype=None if hasattr(source, "dtype") else object)
+    except (ValueError, TypeError, AttributeError) as error:
+        raise InputError(f"Cannot make a table of {source!r:.60}: {error}") from error
+    return frame_table(frame, "the table", "Python values")
 
 
 def frame_table(frame: pd.DataFrame, name: str, format: str) -> Table:
@@ -29,41 +56,67 @@ def frame_table(frame: pd.DataFrame, name: str, format: str) -> Table:
     return Table(name, format, columns, head, read, named=named)
 
 
+def open_parquet(file: File) -> pyarrow.parquet.ParquetFile:
+    # In nanoseconds, Spark's far-off dates would wrap round.
+    return pyarrow.parquet.ParquetFile(file.content, coerce_int96_timestamp_unit="us")
+
+
 def parquet_table(file: File) -> Table:
-    with pyarrow.parquet.ParquetFile(file.path) as parquet:
+    with open_parquet(file) as parquet:
         columns = parquet.schema_arrow.names
-        first = next(parquet.iter_batches(HEAD_ROWS), None)
 
-    def read(positions: Sequence[int]) -> Batches:
+    def batches(positions: Sequence[int], rows: int) -> Iterator[pa.RecordBatch]:
         wanted = [columns[position] for position in positions]
-        with pyarrow.parquet.ParquetFile(file.path) as parquet:
-            for batch in parquet.iter_batches(BATCH_ROWS, columns=wanted):
-                yield [batch[name] for name in wanted]
+        with open_parquet(file) as parquet:
+            for batch in parquet.iter_batches(rows, columns=set(wanted)):
+                yield batch.select(wanted)
 
-    head = [list(map(cell_text, row.values())) for row in first.to_pylist()] if first else []
-    return Table(str(file), "parquet", columns, head, read)
+    return _arrow_table(str(file), "parquet", columns, batches)
+
+
+def _arrow_table(
+    name: str,
+    format: str,
+    columns: list[str],
+    batches: Callable[[Sequence[int], int], Iterable[pa.RecordBatch]],
+) -> Table:
+    def read(positions: Sequence[int]) -> Batches:
+        return (batch.columns for batch in batches(positions, BATCH_ROWS))
+
+    first = next(filter(len, batches(range(len(columns)), HEAD_ROWS)), None)
+    cells = [as_text(column).to_pylist() for column in first.columns] if first else []
+    return Table(name, format, columns, list(zip(*cells, strict=True)), read)
 
 
 def tfds_table(name: str) -> Table:
     """All splits of a TensorFlow dataset, which is downloaded and prepared if need be."""
+    start_tensorflow()
+    import tensorflow as tf
     import tensorflow_datasets as tfds
 
-    try:
-        builder = tfds.builder(name)
-        config = tfds.download.DownloadConfig(
-            manual_dir=os.environ.get("MRT_DATA_DIR"), try_download_gcs=False
-        )
-        builder.download_and_prepare(download_config=config)
-    except Exception as error:  # A wrong name, network or checksum each raises its own class.
-        cause = str(error).strip().partition("\n")[0]
-        raise InputError(f"TensorFlow Datasets cannot provide {name!r}: {cause}") from error
+    def scalars(row: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+        found = {}
+        for key, value in row.items():
+            if isinstance(value, dict):
+                found |= scalars(value, f"{prefix}{key}/")
+            elif isinstance(value, tf.Tensor) and value.shape.rank == 0:
+                found[prefix + key] = value
+        return found
 
-    features = builder.info.features
-    scalars = [key for key, feature in features.items() if feature.shape == ()]
-    examples = builder.as_dataset(split="all").map(lambda row: {key: row[key] for key in scalars})
-    batches = map(pd.DataFrame, tfds.as_numpy(examples.batch(BATCH_ROWS)))
-    table = frame_table(pd.concat(batches, ignore_index=True), f"tfds:{name}", "tfds")
-    return dataclasses.replace(table, ordered=False)
+    # Eager operations would start the runtime, and a cluster can only be set up before that.
+    with contextlib.redirect_stdout(sys.stderr), tf.Graph().as_default():
+        try:
+            builder = tfds.builder(name)
+            config = tfds.download.DownloadConfig(
+                manual_dir=os.environ.get("MRT_DATA_DIR"), try_download_gcs=False
+            )
+            builder.download_and_prepare(download_config=config)
+            examples = builder.as_dataset(split="all").map(scalars).batch(BATCH_ROWS)
+            frame = pd.concat(map(pd.DataFrame, tfds.as_numpy(examples)), ignore_index=True)
+        except Exception as error:  # A wrong name, network or checksum each raises its own class.
+            cause = str(error).strip().partition("\n")[0]
+            raise InputError(f"TensorFlow Datasets cannot provide {name!r}: {cause}") from error
+    return dataclasses.replace(frame_table(frame, f"tfds:{name}", "tfds"), ordered=False)
 
 
 def _to_arrow(column: pd.Series) -> pa.Array:

@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from mrt_tf.errors import InputError
+from mrt_tf.reading.cells import cell_text
 from mrt_tf.reading.files import File
-from mrt_tf.reading.tables import HEAD_ROWS, Batches, Table, batches_of, cell_text
+from mrt_tf.reading.tables import HEAD_ROWS, Batches, Table, batches_of
 
 # Numbers stay text, so that the ids 7, 7.0 and 1e3 survive as written.
 _parse_json = json.JSONDecoder(parse_int=str, parse_float=str).decode
@@ -25,7 +26,7 @@ def python_lines_table(file: File) -> Table:
 
 def json_array_table(file: File) -> Table:
     try:
-        records = _parse_json("".join(file.lines()))
+        records = _parse_json("".join(file.blocks()))
     except json.JSONDecodeError as error:
         raise InputError(f"{file} is not valid JSON: {error}.") from error
     if not isinstance(records, list) or not all(isinstance(row, dict) for row in records):

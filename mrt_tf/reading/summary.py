@@ -1,6 +1,9 @@
 """What a user is told about how their log was read."""
 
 import dataclasses
+import re
+
+from mrt_tf.reading.times import ORDER_ONLY
 
 
 @dataclasses.dataclass(frozen=True)
@@ -17,6 +20,7 @@ class LogSummary:
         kept_users, kept_items, kept_events: Counts after all filters.
         dropped: Rows dropped for each reason; together, `events - kept_events`.
         notes: Anything else that the user should know.
+        newest_first: Whether the file ran backwards in time, and so was read from its end.
     """
 
     source: str
@@ -33,6 +37,18 @@ class LogSummary:
     kept_events: int
     dropped: dict[str, int]
     notes: list[str]
+    newest_first: bool = False
+
+    @property
+    def has_dates(self) -> bool:
+        """Whether the times are real moments, and not only an order."""
+        return self.time_spelling not in (None, ORDER_ONLY)
+
+    @property
+    def date_order(self) -> str | None:
+        """The order of day and month that the log settled, if it did."""
+        settled = re.search(r"in (\w+) order", self.time_spelling or "")
+        return settled[1] if settled else None
 
     def describe(self) -> str:
         columns = ", ".join(f"{role} = {name}" for role, name in self.columns.items())
@@ -42,6 +58,7 @@ class LogSummary:
             f"Read {self.source} ({self.format}).",
             f"Columns: {columns}.",
             f"Times: {times}{span}.",
+            *["The newest row is first, so ties are read from the bottom up."] * self.newest_first,
             *self.notes,
             f"Found {_counts(self.events, self.users, self.items)}.",
             *(f"Dropped {_count(rows, 'row')}: {why}." for why, rows in self.dropped.items()),

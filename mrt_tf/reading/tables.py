@@ -1,16 +1,10 @@
 """The one shape that every source takes before its columns are given a meaning."""
 
-import ast
 import dataclasses
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-
-from mrt_tf.errors import InputError
 
 HEAD_ROWS = 200
 BATCH_ROWS = 50_000
@@ -31,6 +25,7 @@ class Table:
         named: Whether the columns have real names.
         ordered: Whether the order of its rows means anything.
         notes: What the user should know about how it is read.
+        from_folders: The positions of the columns that its folders' names give.
     """
 
     name: str
@@ -41,11 +36,33 @@ class Table:
     named: bool = True
     ordered: bool = True
     notes: tuple[str, ...] = ()
+    from_folders: range = range(0)
 
     def sample(self, position: int) -> list[str]:
         """The first filled cells of a column."""
         cells = (row[position].strip() for row in self.head if position < len(row))
         return [cell for cell in cells if cell]
+
+    def with_folder_values(self, values: dict[str, str]) -> "Table":
+        values = {name: value for name, value in values.items() if name not in self.columns}
+        width, cells = len(self.columns), list(values.values())
+
+        def read(positions: Sequence[int]) -> Batches:
+            own = [at for at in positions if at < width] or [0]
+            for batch in self.read(own):
+                found, size = dict(zip(own, batch, strict=True)), len(batch[0])
+                yield [
+                    found[at] if at < width else pa.repeat(cells[at - width], size)
+                    for at in positions
+                ]
+
+        return dataclasses.replace(
+            self,
+            columns=[*self.columns, *values],
+            head=[[*row[:width], *[""] * (width - len(row)), *cells] for row in self.head],
+            read=read,
+            from_folders=range(width, width + len(cells)),
+        )
 
 
 def numbered_columns(count: int) -> list[str]:
@@ -57,58 +74,3 @@ def batches_of(rows: Iterable[Sequence[str]], positions: Iterable[int]) -> Batch
     rows, positions = iter(rows), list(positions)
     while batch := list(itertools.islice(rows, BATCH_ROWS)):
         yield [pa.array([row[position] for row in batch], pa.string()) for position in positions]
-
-
-def cell_text(value: Any) -> str:
-    """Spells a Python value as a text file would: "" if missing, and 7.0 as "7"."""
-    if isinstance(value, str):
-        return value
-    if isinstance(value, bytes):
-        return value.decode(errors="backslashreplace")
-    if isinstance(value, np.ndarray | tuple):
-        return str(np.asarray(value, dtype=object).tolist())
-    if isinstance(value, float | np.floating) and float(value).is_integer():
-        return str(int(value))
-    text = str(value)
-    return "" if text in ("None", "nan", "<NA>", "NaT") else text
-
-
-def nested_value(text: str) -> list | dict | None:
-    """The list or mapping that a cell spells, if it spells one."""
-    if not text.startswith(("[", "{")):
-        return None
-    try:
-        value = ast.literal_eval(text)
-    except (ValueError, SyntaxError, TypeError):
-        return None
-    return value if isinstance(value, list | dict) else None
-
-
-def as_text(values: pa.Array, column: str) -> pa.Array:
-    """Spells a typed column as text, with "" where a value is missing."""
-    if pa.types.is_dictionary(values.type):
-        return as_text(values.dictionary_decode(), column)
-    if pa.types.is_floating(values.type):
-        values = _float_text(values, column)
-    elif pa.types.is_nested(values.type) or isinstance(values.type, pa.BaseExtensionType):
-        values = pa.array(map(cell_text, values.to_pylist()), pa.string())
-    try:
-        return values.cast(pa.string()).fill_null("")
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
-        raise InputError(f"Column {column!r} holds {values.type} that is not text.") from error
-
-
-def _float_text(values: pa.Array, column: str) -> pa.Array:
-    """One missing value turns a column of integers into floats: this turns them back."""
-    numbers = values.to_numpy(zero_copy_only=False)
-    finite = np.isfinite(numbers)
-    largest = np.abs(numbers[finite]).max(initial=0)
-    if largest >= 2.0 ** (np.finfo(numbers.dtype).nmant + 1):
-        raise InputError(
-            f"Column {column!r} holds numbers such as {largest:.0f} as {numbers.dtype}, which has "
-            "lost their last digits. Load that column as text or as integers."
-        )
-    whole = finite & (numbers == np.trunc(numbers))
-    integers = pa.array(np.where(whole, numbers, 0).astype(np.int64))
-    fractions = pa.array(numbers, mask=np.isnan(numbers))
-    return pc.if_else(whole, integers.cast(pa.string()), fractions.cast(pa.string()))

@@ -10,29 +10,42 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mrt_tf.errors import InputError
+from mrt_tf.reading.cells import NO_VALUE, NULL_WORDS, refuse_rounded
 
 SECOND = 10**9
+DAY = 86_400 * SECOND
 UNITS = {"seconds": SECOND, "milliseconds": 10**6, "microseconds": 10**3, "nanoseconds": 1}
 # Nanoseconds in an int64 reach from 1678 to 2261.
 MAX_SECONDS = 9_200_000_000
 # From 1985 to 2100: a Unix time in here is a date, and anything else may be a mere counter.
 CALENDAR_SECONDS = (473_385_600, 4_102_444_800)
 
-MISSING = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NaT", "NULL", "null", "None", r"\N")
+ORDER_ONLY = "numbers that give only an order"
+MISSING = (
+    *(*NO_VALUE, *NULL_WORDS, "NA", "NaT", "-"),
+    *("0000-00-00", "0000-00-00 00:00:00", "00/00/0000", "00.00.0000", "00000000"),
+    *("0001-01-01", "0001-01-01 00:00:00", "0001-01-01T00:00:00", "0001-01-01T00:00:00Z"),
+)
 
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?[0-2]?\d)?$"
-_ROUNDED_BY_SPREADSHEET = r"^\d([.,]\d{1,5})?E\+(09|1\d)$"
-_COMPACT_DATE = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-2]\d|3[01])(?:([0-2]\d)([0-5]\d)([0-5]\d))?$"
+_ROUNDED = r"^\d([.,]\d{1,5})?E\+(09|1\d)$"
+_THOUSANDS = r"^\d{1,3}([,. \x{a0}\x{202f}']\d{3}){2,}$"
+_COMPACT_DATE = (
+    r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-2]\d|3[01])"
+    r"(?:[T_ -]?([0-2]\d)([0-5]\d)([0-5]\d)([.,Z+ -].*)?)?$"
+)
 _DAY_AND_CLOCK = (
     r"(?i)^(?P<day>.*?)"
-    r"(?:[\s,T]+(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)"
+    r"(?:(?:[\s,T:]+|,? at )(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)"
     r"(?::(?P<second>[0-5]\d|60)(?:[.,](?P<fraction>\d{1,9})\d*)?)?"
-    r"[\s\x{202f}]*(?P<half>[ap]m)?\s*(?:Z|UTC|GMT)?"
-    r"(?:(?P<sign>[+-])(?P<zone_hour>\d\d?):?(?P<zone_minute>\d\d)?)?)?$"
+    r"[\s\x{202f}]*(?:(?P<half>[ap])\.?m\.?)?\s*(?:Z|UTC|GMT)?"
+    # After an offset, the zone's name adds nothing.
+    r"(?:(?P<sign>[+-])(?P<zone_hour>\d\d?):?(?P<zone_minute>\d\d)?(?: [a-z]+| ?[(\[].*)?)?"
+    r"(?P<year> \d{4})?)?$"
 )
 
 # Day spellings, after their punctuation has become single spaces.
-_CLEAR_DAYS = ("%Y %m %d", "%Y%m%d", "%d %b %Y", "%b %d %Y", "%d %B %Y", "%B %d %Y", "%d %b %y")
+_CLEAR_DAYS = ("%Y %m %d", "%Y%m%d", "%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%b %d %y")
 _ORDERED_DAYS = {
     "dmy": ("%d %m %Y", "%d %m %y"),
     "mdy": ("%m %d %Y", "%m %d %y"),
@@ -43,7 +56,10 @@ _ORDERED_DAYS = {
 class Times(NamedTuple):
     nanoseconds: np.ndarray
     spelling: str
-    is_calendar: bool = True
+
+    @property
+    def is_calendar(self) -> bool:
+        return self.spelling != ORDER_ONLY
 
 
 def parse_moment(text: str, date_order: str | None) -> int:
@@ -57,28 +73,45 @@ def is_missing(values: pa.ChunkedArray) -> np.ndarray:
     return pc.or_(pc.is_in(values, pa.array(MISSING)), pc.utf8_is_space(values)).to_numpy()
 
 
-def parse_times(values: pa.ChunkedArray, date_order: str | None) -> Times:
-    """Reads a column of text, integers or timestamps in which no value is missing."""
+def parse_times(
+    values: pa.ChunkedArray, date_order: str | None, usual_order: str | None = None
+) -> Times:
+    """Reads a column of text, integers or timestamps in which no value is missing.
+
+    `date_order` is the only order of day and month allowed; `usual_order` settles a doubt.
+    """
     if pa.types.is_timestamp(values.type):
         try:
             return Times(_cast_timestamps(values, values.type.tz), "timestamps")
         except pa.ArrowInvalid as error:
             raise InputError("Times must lie between the years 1678 and 2261.") from error
     if _all_match(values, _COMPACT_DATE):
-        text = pc.replace_substring_regex(_text(values), _COMPACT_DATE, r"\1-\2-\3 \4:\5:\6")
-        return _parse_dates(pc.utf8_rtrim(text, " :"), date_order)
-    if _all_match(values, _ROUNDED_BY_SPREADSHEET):
-        raise InputError(
-            f"A spreadsheet has rounded the times, such as {values[0].as_py()!r}, so their order "
-            "is lost. Export them again with all their digits."
-        )
+        text = pc.replace_substring_regex(_text(values), _COMPACT_DATE, r"\1-\2-\3 \4:\5:\6\7")
+        return _parse_dates(pc.utf8_rtrim(text, " :"), date_order, usual_order)
+    if _all_match(values, _THOUSANDS):
+        values = pc.replace_substring_regex(values, r"\D", "")
     if _all_match(values[:1], r"^-?\d+$"):
         with contextlib.suppress(pa.ArrowInvalid):
             return _scale_numbers(values.cast(pa.int64()).to_numpy())
     text = pc.utf8_trim_whitespace(values)
-    return (
-        _parse_decimals(text) if _all_match(text[:1], _NUMBER) else _parse_dates(text, date_order)
-    )
+    if _all_match(pc.replace_substring(text[:1], ",", "."), _NUMBER):
+        return _parse_decimals(text)
+    return _parse_dates(text, date_order, usual_order)
+
+
+def with_clock(days: Times, *clock: pa.ChunkedArray) -> Times | None:
+    """Adds a column of clock times, or of hours and then minutes, unless `days` has its own."""
+    # Where days are only numbered, each counts as a second.
+    scale = 1 if days.is_calendar else DAY // SECOND
+    if (days.nanoseconds % (DAY // scale)).any():
+        return None
+    text = pc.binary_join_element_wise(*map(pc.utf8_trim_whitespace, clock), ":")
+    text = pc.if_else(is_missing(clock[0]), "0", text)
+    for short, full in ((r"^(\d+)(\.0)?$", r"\1:00"), (r":(\d)\b", r":0\1")):
+        text = pc.replace_substring_regex(text, short, full)
+    moments = pc.binary_join_element_wise("1970-01-01", text, " ")
+    since_midnight = parse_times(moments, None).nanoseconds
+    return days._replace(nanoseconds=days.nanoseconds + since_midnight // scale)
 
 
 def _text(values: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -95,6 +128,10 @@ def _all_match(values: pa.ChunkedArray, pattern: str) -> bool:
 
 def _parse_decimals(text: pa.ChunkedArray) -> Times:
     """Goes through decimals, because a float64 holds a Unix time only to a microsecond."""
+    refuse_rounded(text, "The column", _ROUNDED)
+    # A comma is a decimal point, unless it could always mark thousands.
+    if not _all_match(text, r"^(\d{1,3}(,\d{3})?|.*\..*)$"):
+        text = pc.replace_substring(text, ",", ".")
     is_number = pc.match_substring_regex(text, _NUMBER)
     if not pc.all(is_number).as_py():
         raise InputError(
@@ -132,15 +169,15 @@ def _scale_numbers(wholes: np.ndarray, fractions: np.ndarray | None = None) -> T
     nanoseconds = wholes * scales
     if fractions is not None:
         nanoseconds += np.rint(fractions * scales).astype(np.int64)
-    spelling = f"Unix {' and '.join(units)}" if is_calendar else "numbers that give only an order"
-    return Times(nanoseconds, spelling, is_calendar)
+    spelling = f"Unix {' and '.join(units)}" if is_calendar else ORDER_ONLY
+    return Times(nanoseconds, spelling)
 
 
 def _cast_timestamps(values: pa.ChunkedArray, zone: str | None) -> np.ndarray:
     return values.cast(pa.timestamp("ns", zone)).cast(pa.int64()).to_numpy()
 
 
-def _parse_dates(text: pa.ChunkedArray, date_order: str | None) -> Times:
+def _parse_dates(text: pa.ChunkedArray, date_order: str | None, usual_order: str | None) -> Times:
     # Older versions of Arrow wrap a far-off year round without a word.
     in_range = pc.min(text).as_py() >= "1678" and pc.max(text).as_py() < "2262"
     for zone in (None, "UTC") if in_range else ():
@@ -151,9 +188,11 @@ def _parse_dates(text: pa.ChunkedArray, date_order: str | None) -> Times:
 
     # A log has few distinct days, so Python can afford to read those; clocks are arithmetic.
     parts = pc.extract_regex(pc.replace_substring(text, "\n", " "), _DAY_AND_CLOCK)
-    days = pc.struct_field(parts, "day")
+    days = pc.binary_join_element_wise(
+        *(pc.struct_field(parts, key) for key in ("day", "year")), ""
+    )
     distinct_days = days.unique()
-    day_seconds, spelling = _parse_days(distinct_days.to_pylist(), date_order)
+    day_seconds, spelling = _parse_days(distinct_days.to_pylist(), date_order, usual_order)
     seconds = day_seconds[pc.index_in(days, distinct_days).to_numpy()] + _clock_seconds(parts)
     fractions = pc.utf8_rpad(pc.struct_field(parts, "fraction"), 9, "0").cast(pa.int64())
     return Times(seconds * SECOND + fractions.to_numpy(), spelling)
@@ -168,16 +207,16 @@ def _clock_seconds(parts: pa.ChunkedArray) -> np.ndarray:
     def spells(field: str, word: str) -> np.ndarray:
         return pc.equal(pc.ascii_lower(pc.struct_field(parts, field)), word).to_numpy()
 
-    hours, is_pm = number("hour"), spells("half", "pm")
-    hours = np.where(is_pm | spells("half", "am"), hours % 12 + 12 * is_pm, hours)
+    hours, is_pm = number("hour"), spells("half", "p")
+    hours = np.where(is_pm | spells("half", "a"), hours % 12 + 12 * is_pm, hours)
     zone = (number("zone_hour") * 60 + number("zone_minute")) * np.where(spells("sign", "-"), -1, 1)
     return (hours * 60 + number("minute") - zone) * 60 + number("second")
 
 
-def _parse_days(days: list[str], date_order: str | None) -> tuple[np.ndarray, str]:
+def _parse_days(
+    days: list[str], date_order: str | None, usual_order: str | None
+) -> tuple[np.ndarray, str]:
     """Seconds to each midnight, in the one order of day and month that fits every day."""
-    if date_order is not None and date_order not in _ORDERED_DAYS:
-        raise InputError(f"--date_order={date_order} is unknown. Choose dmy, mdy or ymd.")
     readings, unreadable = {}, []
     for order in [date_order] if date_order else _ORDERED_DAYS:
         seconds: list[int] = []
@@ -194,6 +233,8 @@ def _parse_days(days: list[str], date_order: str | None) -> tuple[np.ndarray, st
             f"Cannot read {max(unreadable)[1][:60]!r} as a time. Write a Unix time, or a date from "
             f"1678 to 2261 such as 2024-01-31 18:30:00, with day and month {order_hint}."
         )
+    if usual_order in readings:
+        readings = {usual_order: readings[usual_order]}
     (order, chosen), *rivals = readings.items()
     for rival_order, rival in rivals:
         if (differs := rival != chosen).any():
@@ -207,6 +248,7 @@ def _parse_days(days: list[str], date_order: str | None) -> tuple[np.ndarray, st
 def _parse_day(day: str, spellings: tuple[str, ...]) -> int | None:
     day = re.sub(r"(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b", "", day)
     day = " ".join(re.split(r"[-/.,\s]+", day)).strip()
+    day = re.sub(r"(?i)([a-z]{3})[a-z]+", r"\1", day)  # "Sept" and "September" are "Sep".
     for spelling in spellings:
         with contextlib.suppress(ValueError):
             midnight = datetime.datetime.strptime(day, spelling)

@@ -14,6 +14,7 @@ DRAMA_AND_WAR = "|0" * 8 + "|1" + "|0" * 8 + "|1|0"
 SAME_CATALOG = {
     "movies.csv": "movieId,title,genres\r\n1,Café: B,War|Drama\r\n02,C,Drama\r\n".encode(),
     "movies.dat": "1::Café: B::War|Drama\n02::C::Drama\n".encode("latin-1"),
+    "10m/movies.dat": "1::Café: B::War|Drama\n02::C::Drama\n".encode(),
     "u.item": f"1|Café: B|||u{DRAMA_AND_WAR}\n02|C|||u{DRAMA}\n".encode("latin-1"),
     "films.item": (
         "item_id:token\tmovie_title:token_seq\tclass:token_seq\n"
@@ -36,15 +37,18 @@ SAME_CATALOG = {
 
 
 def entries(catalog):
-    assert list(catalog.columns) == ["title", "category"]
-    return list(catalog.itertuples(name=None))
+    assert list(catalog.columns) == ["title", "category", "categories"]
+    return list(catalog[["title", "category"]].itertuples(name=None))
 
 
 @pytest.mark.parametrize("name", SAME_CATALOG)
 def test_every_format_gives_titles_and_the_rarest_category(tmp_path, name):
+    (tmp_path / name).parent.mkdir(exist_ok=True)
     (tmp_path / name).write_bytes(SAME_CATALOG[name])
     catalog = read_catalog(tmp_path / name, LogOptions())
     assert entries(catalog) == [("1", "Café: B", "War"), ("02", "C", "Drama")]
+    assert list(map(sorted, catalog.categories)) == [["Drama", "War"], ["Drama"]]
+    assert list(catalog.attrs["columns"]) == ["title", "category"]
 
 
 def test_missing_values_and_columns_are_empty_text():
@@ -59,12 +63,40 @@ def test_a_path_gives_its_last_step_whole():
     assert entries(read_catalog(frame, LogOptions())) == [("a", "", "Cars, Trucks")]
 
 
-def test_the_catalogue_has_its_own_encoding(tmp_path):
+@pytest.mark.parametrize(
+    ("title", "encoding", "options"),
+    [
+        ("Café", "cp1252", {}),
+        ("Café", "utf-8", {"encoding": "cp1252"}),
+        ("Чайник", "cp1251", {"encoding": "cp1251"}),
+        ("Чайник", "cp1251", {"encoding": "cp1252", "catalog_encoding": "cp1251"}),
+    ],
+)
+def test_the_catalogue_has_its_own_encoding(tmp_path, title, encoding, options):
     path = tmp_path / "items.csv"
-    path.write_bytes("item,title\n1,Café\n".encode("cp1252"))
-    with pytest.raises(InputError, match="--catalog_encoding"):
-        read_catalog(path, LogOptions())
-    assert entries(read_catalog(path, LogOptions(catalog_encoding="cp1252"))) == [("1", "Café", "")]
+    path.write_bytes(f"item,title\n1,{title}\n".encode(encoding))
+    assert entries(read_catalog(path, LogOptions(**options))) == [("1", title, "")]
+
+
+def test_columns_can_be_named_and_a_lacking_one_differs_from_a_blank_one():
+    frame = pd.DataFrame({"sku": [1, 1], "Description": [None, "Tea"], "Aisle": "", "Text": "T"})
+    catalog = read_catalog(frame, LogOptions())
+    assert entries(catalog) == [("1", "Tea", "")]
+    assert catalog.attrs["columns"] == {"title": "Description"}
+    catalog = read_catalog(frame, LogOptions(title_column="text", category_column="3"))
+    assert entries(catalog) == [("1", "T", "")]
+    assert catalog.attrs["columns"] == {"title": "Text", "category": "Aisle"}
+    with pytest.raises(InputError, match="no column 'shelf'"):
+        read_catalog(frame, LogOptions(category_column="shelf"))
+
+
+def test_an_item_with_no_categories_takes_its_main_one():
+    rows = [
+        {"parent_asin": "a", "main_category": "Toys", "categories": []},
+        {"parent_asin": "b", "main_category": "Toys", "categories": ["Games"]},
+        {"parent_asin": "c", "main_category": None, "categories": []},
+    ]
+    assert read_catalog(rows, LogOptions()).categories.tolist() == [["Toys"], ["Games"], []]
 
 
 @pytest.mark.parametrize(
@@ -86,10 +118,11 @@ def test_the_demo_catalogue_covers_the_demo_log():
     [
         ("u.item", 1_682, "543", "Misérables, Les (1995)"),
         ("ml-100k.item", 1_682, "543", "Misérables, Les"),
+        ("online-retail.csv", 1_866, "71053", "WHITE METAL LANTERN"),
         ("movies.csv", 9_742, "11", "American President, The (1995)"),
     ],
 )
-def test_movielens(name, size, item, title):
+def test_published_catalogues(name, size, item, title):
     path = Path(os.environ.get("MRT_DATA_DIR", ""), "samples", name)
     if not path.exists():
         pytest.skip(f"needs samples/{name} in $MRT_DATA_DIR")

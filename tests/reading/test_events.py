@@ -1,19 +1,25 @@
 import csv
 import dataclasses
+import decimal
 import gzip
+import io
 import json
 import os
+import zipfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mrt_tf.config import LogOptions
 from mrt_tf.errors import InputError
-from mrt_tf.reading import sources
+from mrt_tf.reading import files, sources
 from mrt_tf.reading.events import frequent_rows, read_events
 
 SECOND = 10**9
@@ -42,6 +48,26 @@ def read(tmp_path):
     return read
 
 
+def zipped(members):
+    with zipfile.ZipFile(content := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, member in members.items():
+            archive.writestr(name, member)
+    return content.getvalue()
+
+
+def workbook(**sheets):
+    with pd.ExcelWriter(content := io.BytesIO()) as writer:
+        for name, frame in sheets.items():
+            frame.to_excel(writer, sheet_name=name, index=False, startrow=1)
+    return content.getvalue()
+
+
+def parquet(**columns):
+    pyarrow.parquet.write_table(pa.table(FRAME.to_dict("list") | columns), content := io.BytesIO())
+    return content.getvalue()
+
+
+FRAME = pd.DataFrame(ROWS, columns=["user", "item", "time"])
 SAME_LOG = {
     "clean": CLEAN,
     "tabs": CLEAN.replace(",", "\t"),
@@ -71,7 +97,24 @@ SAME_LOG = {
     "json array": json.dumps(
         [{"user": user, "item": item, "ts": time} for user, item, time in ROWS], indent=2
     ),
-    "parquet": pd.DataFrame(ROWS, columns=["user", "item", "time"]).to_parquet(),
+    "parquet": parquet(),
+    "decimal ids": parquet(item=pa.array(map(decimal.Decimal, FRAME.item), pa.decimal128(38, 9))),
+    "far date": parquet(valid_to=pa.array([253_402_300_799_999_999] * 3, pa.timestamp("us"))),
+    "farther date": parquet(valid_to=pa.array([2**62] * 3, pa.timestamp("us"))),
+    "picture": parquet(picture=[b"\xff"] * 3, tags=[[1], [], None]),
+    "utf-16": CLEAN.encode("utf-16"),
+    "big-endian utf-16": ("\ufeff" + CLEAN.replace(",", "\t")).encode("utf-16-be"),
+    "joined with marks": "\ufeff" + CLEAN.replace("\n2", "\n\ufeffuser,item,time\n2"),
+    "gzip by another name": gzip.compress(CLEAN.encode()),
+    "zip": zipped({"a/log.csv": CLEAN, "__MACOSX/a/._log.csv": CLEAN, "README": "Our sales"}),
+    "zipped parquet": zipped({"log.parquet": parquet()}),
+    "workbook": workbook(
+        Notes=pd.DataFrame({"From": ["Sales"]}),
+        Log=FRAME.astype(int).assign(time=pd.to_datetime(FRAME.time, unit="s")),
+    ),
+    "ratings to 10": lines("{}::{}::10::{}"),
+    "spark": lines(r'{},{},"12\", \"a\" b",{}', "user,item,title,time\n"),
+    "spark with line breaks": lines('{},{},"\\"a\\" b\nc",{}', "user,item,title,time\n"),
 }
 
 
@@ -112,6 +155,70 @@ def test_options_say_how_to_read(read, content, options):
 )
 def test_file_order_stands_for_time(read, content, options):
     assert rows(read(content, **options)) == PAIRS
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        *(pl.DataFrame, pl.LazyFrame, pa.table, pa.record_batch, dict),
+        lambda columns: pl.DataFrame(columns).cast({"item": pl.Categorical}),
+        lambda columns: pa.table(columns).to_reader(),
+        lambda columns: pa.table(columns).to_pylist(),
+        lambda columns: list(pd.DataFrame(columns).itertuples()),
+        lambda columns: pd.DataFrame(columns).to_records(index=False),
+    ],
+)
+def test_tables_in_memory(make):
+    assert rows(read_events(make(FRAME.to_dict("list")), LogOptions())) == ROWS
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+@pytest.mark.parametrize("stored", ["utf-8", "cp1252"])
+def test_a_late_accent_shows_the_encoding(read, monkeypatch, encoding, stored):
+    monkeypatch.setattr(files, "BLOCK_SIZE", 5_000)
+    events = read((MANY_ROWS + "u,café €,1700000000\n").encode(encoding), encoding=stored)
+    assert (len(events.items), events.items[-1]) == (3_004, "café €")
+
+
+@pytest.mark.parametrize("mark", ",\t;")
+@pytest.mark.parametrize("gap", [0, 1, 300])
+@pytest.mark.parametrize("column", ["item", "title"])
+def test_a_stray_quote_swallows_no_row(read, mark, gap, column):
+    cells = ['"Weird Al', *["x"] * gap, '12"', '"Heroes" live']
+    frame = pd.DataFrame({"user": "u", "item": "i", "title": "t"} | {column: cells})
+    text = "".join(mark.join(row) + "\n" for row in [frame.columns, *frame.to_numpy()])
+    assert list(read(text).items) == list(frame.item)
+
+
+def test_stray_quotes_beside_proper_ones(read):
+    events = read('user,item\nu,"Weird Al\nu,12"\nu,"a,""b"""\nu,"7\\" c"\nu,\\N\n')
+    assert list(events.items) == ['"Weird Al', '12"', 'a,"b"', '7" c']
+
+
+def test_folder_names_are_columns(tmp_path):
+    for event, date, item in [("buy", "02", "b"), ("view", "01", "a"), ("x%20y", "03", "c")]:
+        (folder := tmp_path / f"event_type={event}" / f"date=2024-01-{date}").mkdir(parents=True)
+        (folder / "part-0.csv").write_text(f"user,item\nu,{item}\n")
+    events = read_events(tmp_path, LogOptions(event_types="buy,view"))
+    assert sorted(rows(events)) == [("u", "a", 1704067200), ("u", "b", 1704153600)]
+    assert list(read_events(tmp_path, LogOptions(event_types="x y")).items) == ["c"]
+
+
+def test_a_file_s_own_time_wins_over_its_folder_s(tmp_path):
+    for day in ("date=2023-11-14/hour=22", "date=2023-11-15/hour=1"):
+        (tmp_path / day).mkdir(parents=True)
+        (tmp_path / day / "part-0.csv").write_text(CLEAN)
+    assert rows(read_events(tmp_path, LogOptions())) == ROWS
+
+
+@pytest.mark.parametrize("mark", ["_delta_log/0.json", ".hoodie/0", "metadata/v1.metadata.json"])
+def test_tables_that_keep_old_files_are_refused(tmp_path, mark):
+    for name in (mark, "day=1/part-0.csv"):
+        (tmp_path / name).parent.mkdir()
+        (tmp_path / name).write_text(CLEAN)
+    for folder in (tmp_path, tmp_path / "day=1"):
+        with pytest.raises(InputError, match="old and current files"):
+            read_events(folder, LogOptions())
 
 
 def test_one_line_a_user(read):
@@ -216,9 +323,14 @@ MISTAKES = {
     "empty": ("", {}, "no rows"),
     "header only": ("user,item", {}, "no rows"),
     "prose": ("Dear all,\nhere is the file that you asked for.\nBest wishes\n", {}, "--format"),
-    "workbook": (b"PK\x03\x04\x14", {}, "Excel"),
-    "latin-1": (b"user,item\nu,caf\xe9\n", {}, "--encoding"),
-    "late latin-1": (MANY_ROWS.encode() + b"u,caf\xe9,1\n", {}, "--encoding"),
+    "cut workbook": (SAME_LOG["workbook"][:-99], {}, "cut short"),
+    "two sheets": (workbook(A=FRAME, B=FRAME), {}, "Several tables.*sheet 'B'"),
+    "two files": (zipped({"a.csv": CLEAN, "b.csv": CLEAN}), {}, "Several tables.*b.csv"),
+    "long number in a sheet": (workbook(A=FRAME.assign(item=10**15 + 1)), {}, "last digits"),
+    "barcodes": ("user,item\nu,4.00638E+12\nu,7\n", {}, r"4.00638E\+12.*spreadsheet"),
+    "phone numbers": ("user;item\n4,4771E+11;1\n", {}, "spreadsheet"),
+    "cyrillic": ("user,item\nu,чайник\n".encode("cp1251"), {}, "--encoding"),
+    "two encodings": ("user,item\nu,café\n".encode() + b"v,caf\xe9\n", {}, "mixes encodings"),
     "utf-16": (CLEAN.encode("utf-16-le"), {}, "--encoding"),
     "unknown encoding": (CLEAN, {"encoding": "klingon"}, "--encoding=klingon"),
     "unknown format": (CLEAN, {"format": "xml"}, "--format=xml"),
@@ -228,7 +340,7 @@ MISTAKES = {
     "cut json": ('{"user": 1, "item": 2}\n{"user": 1, "it', {}, "Line 2"),
     "short row": (CLEAN + "3,4\n", {}, "'3,4' has 2"),
     "long pair": ("1 1\n1 2\n2 1 3\n", {}, "'2 1 3' has 3"),
-    "unclosed quote": ('user,item\n1,"a\n2,b\n', {}, "never closed"),
+    "unclosed quote": ('user,item\n1,"a\nb\n2,c\n', {}, "quote"),
     "unclosed quote in pairs": ('1 1\n1 2\n1 "3\n2 4\n', {"format": "pairs"}, "quote"),
     "headerless amazon": (lines("{},{},5.0,{}"), {}, "--user_column"),
     "lists without a header": ("1\t5 6 7\n2\t6 5\n", {}, "--format"),
@@ -271,7 +383,7 @@ def test_demo_is_called_synthetic():
     assert "synthetic" in read_events("demo", LogOptions()).summary.describe()
 
 
-def test_tensorflow_datasets(tmp_path, monkeypatch):
+def test_tensorflow_datasets(tmp_path, monkeypatch, capsys):
     tfds = pytest.importorskip("tensorflow_datasets")
 
     class TinyRatings(tfds.core.GeneratorBasedBuilder):
@@ -280,6 +392,8 @@ def test_tensorflow_datasets(tmp_path, monkeypatch):
         def _info(self):
             features = {"user_id": np.str_, "movie_id": np.str_, "timestamp": np.int64}
             features["genres"] = tfds.features.Sequence(np.int64)
+            features["tags"] = tfds.features.Sequence({"count": np.int64})
+            features["device"] = {"name": np.str_}
             return self.dataset_info_from_configs(features=tfds.features.FeaturesDict(features))
 
         def _split_generators(self, dl_manager):
@@ -287,14 +401,13 @@ def test_tensorflow_datasets(tmp_path, monkeypatch):
 
         def _generate_examples(self):
             for key, (user, item, time) in enumerate(ROWS):
-                yield (
-                    key,
-                    {"user_id": user, "movie_id": item, "timestamp": time, "genres": [0] * key},
-                )
+                row = {"user_id": user, "movie_id": item, "timestamp": time, "genres": [0] * key}
+                yield key, row | {"tags": {"count": [1] * key}, "device": {"name": "phone"}}
 
     builders = {"tiny_ratings": TinyRatings(data_dir=tmp_path)}
     monkeypatch.setattr(tfds, "builder", builders.__getitem__)
     assert sorted(rows(read_events("tfds:tiny_ratings", LogOptions()))) == sorted(ROWS)
+    assert not capsys.readouterr().out
     with pytest.raises(InputError, match="shuffled"):
         read_events("tfds:tiny_ratings", LogOptions(time_column="none"))
     with pytest.raises(InputError, match="cannot provide 'absent'"):
@@ -312,14 +425,14 @@ IDS = st.text('ab07.é ,;|"\n', min_size=1, max_size=5).filter(str.strip)
 
 @settings(derandomize=True, deadline=None, max_examples=100, database=None)
 @given(
-    log=st.lists(st.tuples(IDS, IDS, st.integers(0, 10**6)), min_size=1, max_size=8),
+    log=st.lists(st.tuples(IDS, IDS, st.integers(0, 10**6)), min_size=1, max_size=8, unique=True),
     separator=st.sampled_from(",;\t|"),
 )
 def test_any_log_written_as_csv_reads_back(tmp_path_factory, log, separator):
     path = tmp_path_factory.getbasetemp() / "any.csv"
     with path.open("w", newline="", encoding="utf-8") as file:
         csv.writer(file, delimiter=separator).writerows([("user", "item", "time"), *log])
-    assert rows(read_events(path, LogOptions())) == log
+    assert rows(read_events(path, LogOptions())) in (log, log[::-1])
 
 
 @pytest.mark.parametrize(
@@ -328,6 +441,7 @@ def test_any_log_written_as_csv_reads_back(tmp_path_factory, log, separator):
         ("toys_pro.txt", {}, (19_412, 11_924, 167_597)),
         ("samples/u.data", {}, (943, 1_682, 100_000)),
         ("samples/u.data", {"min_user_events": 5, "min_item_events": 5}, (943, 1_349, 99_287)),
+        ("samples/online-retail.csv", {}, (234, 1_475, 7_419 - 2_290 - 84 - 102)),
         ("samples/ml-100k.inter", {}, (943, 1_682, 100_000)),
         ("samples/ratings.csv", {}, (610, 9_724, 100_836)),
         ("samples/Magazine_Subscriptions.csv", {"format": "amazon-2018"}, (535, 22, 546)),

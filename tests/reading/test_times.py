@@ -24,6 +24,7 @@ def nanoseconds(*texts, date_order=None):
         *("31 Jan 2024", "31-JAN-24", "Wednesday, January 31st, 2024", "01 31, 2024"),
         *("1706659200", "1706659200000", "1706659200000000", "1706659200000000000"),
         *("1706659200.0", "1.7066592e9", " 1706659200 ", "1/31/2024 12:00 AM"),
+        *("1,706,659,200", "1706659200,0", "2024-Jan-31"),
     ],
 )
 def test_spellings_of_a_day(text):
@@ -35,7 +36,11 @@ def test_spellings_of_a_day(text):
     [
         *("2024-01-31 18:30", "2024-01-31T18:30:00Z", "2024-01-31 18:30:00 UTC", "20240131183000"),
         *("2024-02-01T00:00:00+05:30", "31/01/2024 13:30 -0500", "1/31/2024, 6:30:00 PM"),
-        "Wed, 31 Jan 2024 20:30:00 GMT+2",
+        *("Wed, 31 Jan 2024 20:30:00 GMT+2", "20240131T183000Z", "20240131T193000.000+0100"),
+        *("2024-01-31 18:30:00 +0000 UTC", "2024-01-31 19:30:00 +0100 CET", "20240131_183000"),
+        *("Wed Jan 31 18:30:00 +0000 2024", "31/Jan/2024:18:30:00 +0000"),
+        *("Wed Jan 31 2024 19:30:00 GMT+0100 (Central European Time)", "Wed Jan 31 18:30:00 2024"),
+        *("2024-01-31T19:30+01:00[Europe/Paris]", "January 31, 2024 at 6:30 p.m."),
     ],
 )
 def test_spellings_of_a_moment(text):
@@ -55,6 +60,11 @@ def test_spellings_of_a_moment(text):
 )
 def test_every_nanosecond_is_kept(text):
     assert parse_moment(text, None) == JAN_31 + 1
+
+
+def test_september_and_decimal_commas():
+    assert nanoseconds("13 Sept 2024", "Sept. 13, 2024") == [1_726_185_600 * SECOND] * 2
+    assert nanoseconds("45316,5", "45317") == [45_316_500_000_000, 45_317 * SECOND]
 
 
 def test_one_unit_serves_a_counter_however_far_it_runs():
@@ -87,6 +97,8 @@ def test_one_clear_day_settles_the_order_of_all():
         ([""], "Cannot read"),
         (["5", "soon"], "soon"),
         (["5", "1e400"], "1e400"),
+        (["999", "1,000"], "1,000"),
+        (["1434780000001", "1.43479E+12"], "spreadsheet"),
         (["9" * 20], "too large"),
         (["1.43478E+12", "1.43479E+12"], "spreadsheet"),
     ],
