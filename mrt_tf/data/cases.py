@@ -1,6 +1,7 @@
 """Held-out events as questions and answers, for the metrics and for the ranker to learn from."""
 
 import dataclasses
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -40,6 +41,26 @@ class Cases:
     def history_lengths(self) -> np.ndarray:
         return self.starts - self.sequences.offsets[self.users]
 
+    @property
+    def sizes(self) -> np.ndarray:
+        """How many events each case wants."""
+        return self.ends - self.starts
+
+    def sample(self, limit: int, seed: int | tuple[int, ...]) -> "Cases":
+        """At most `limit` cases, drawn at random and kept in order."""
+        if len(self) <= limit:
+            return self
+        return self[np.sort(np.random.default_rng(seed).choice(len(self), limit, replace=False))]
+
+    def chunks(self, max_rows: int, max_cells: int = 2**19) -> Iterator[np.ndarray]:
+        """Yields rows of like length, so few that their padded events fit in `max_cells`."""
+        widths = self.history_lengths + self.sizes
+        order = np.argsort(widths, kind="stable")
+        while len(order):
+            cells = widths[order[:max_rows]] * np.arange(1, min(max_rows, len(order)) + 1)
+            rows, order = np.split(order, [max(1, int(np.count_nonzero(cells <= max_cells)))])
+            yield rows
+
     def query(self) -> Query:
         """Whole histories, padded to the longest, asked at the moment of the wanted events."""
         length = int(self.history_lengths.max(initial=1))
@@ -51,3 +72,9 @@ class Cases:
         """Returns (case, item) for each wanted event."""
         rows, events = spans(self.starts, self.ends)
         return rows, self.sequences.items[events]
+
+    def distinct_wanted(self) -> tuple[np.ndarray, np.ndarray]:
+        """Like `wanted`, in order of case and item, with an item once however many lines it has."""
+        rows, items = self.wanted()
+        stride = self.sequences.num_items + 1
+        return np.divmod(np.unique(rows * stride + items), stride)

@@ -10,15 +10,15 @@ _BLOCK_CELLS = 2**20
 
 
 def popularity_negatives(
-    sequences: Sequences, users: np.ndarray, num_items: int, rng: np.random.Generator
+    sequences: Sequences, users: np.ndarray, known: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     """Draws distinct items by popularity, from outside each user's whole sequence.
 
     Returns:
-        `[len(users), NUM_NEGATIVES]` item numbers up to `num_items`, padded with 0 where the
+        `[len(users), NUM_NEGATIVES]` item numbers that `known` marks, padded with 0 where the
         catalogue has too few.
     """
-    pool = sequences.items[sequences.items <= num_items]
+    pool = sequences.items[known[sequences.items]]
     draws = pool[rng.integers(len(pool), size=(len(users), _DRAWS))]
     blocks = np.cumsum(np.diff(sequences.offsets)[users] + _DRAWS) // _BLOCK_CELLS
     cuts = np.flatnonzero(np.diff(blocks)) + 1

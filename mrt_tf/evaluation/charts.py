@@ -1,11 +1,11 @@
 """Charts as SVG text, to put inline in a page or to save as a file."""
 
 import io
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 import matplotlib.style
-import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import MaxNLocator
@@ -47,39 +47,18 @@ def _styled() -> Iterator[None]:
 
 
 @_styled()
-def curve_chart(epochs: list[dict[str, float]], names: Sequence[str]) -> str:
-    """One line for each of `names`, over the epochs that recorded it."""
-    figure = Figure(figsize=_PANEL_INCHES, layout="constrained")
+def line_chart(lines: Mapping[str, Mapping[int, float]], axis_label: str) -> str:
+    """One line for each name, through its value at each step."""
+    figure = Figure(figsize=_PANEL_INCHES)
+    # Fixed margins, because an automatic layout draws the whole figure once more.
+    figure.subplots_adjust(0.12, 0.15, 0.98, 0.95 - 0.07 * math.ceil(len(lines) / 3))
     axes = figure.subplots()
-    for name in names:
-        points = {number: logs[name] for number, logs in enumerate(epochs, 1) if name in logs}
+    for name, points in lines.items():
         axes.plot(list(points), list(points.values()), marker="o", markersize=3, label=name)
-    axes.set_xlabel("Epoch")
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    figure.legend(loc="outside upper left", ncols=3)
-    return _to_svg(figure)
-
-
-@_styled()
-def group_chart(
-    labels: Sequence[str],
-    model: tuple[str, Sequence[tuple[float, float]]],
-    baseline: tuple[str, Sequence[tuple[float, float]]],
-    axis_label: str,
-) -> str:
-    """A pair of bars for each label. Each series is a name and a (value, margin) per label."""
-    figure = Figure(figsize=_PANEL_INCHES, layout="constrained")
-    axes = figure.subplots()
-    places = np.arange(len(labels))
-    for (name, estimates), offset, color in (
-        (model, -0.19, MODEL_COLOR),
-        (baseline, 0.19, BASELINE_COLOR),
-    ):
-        values, margins = zip(*estimates, strict=True)
-        axes.bar(places + offset, values, 0.36, yerr=margins, color=color, ecolor=_INK, label=name)
-    axes.set_xticks(places, labels)
-    axes.set(xlabel=axis_label, xlim=(-0.7, len(labels) - 0.3), ylim=(0, None))
-    figure.legend(loc="outside upper left", ncols=2)
+    axes.set_xlabel(axis_label)
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+    axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    figure.legend(loc="upper left", ncols=3)
     return _to_svg(figure)
 
 

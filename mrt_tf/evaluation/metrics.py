@@ -1,29 +1,38 @@
-"""Ranking metrics and their uncertainty, from the 1-based rank of each held-out event."""
-
-from collections.abc import Callable
+"""Ranking metrics and their uncertainty, from the 1-based rank of each wanted item."""
 
 import numpy as np
 
-_GAIN_AT_RANK: dict[str, Callable[[np.ndarray], np.ndarray]] = {
-    "recall": np.ones_like,
-    "mrr": lambda ranks: 1 / ranks,
-    "ndcg": lambda ranks: 1 / np.log2(ranks + 1),
-}
-METRICS = tuple(f"{name}@{cutoff}" for name in _GAIN_AT_RANK for cutoff in (5, 10, 20))
+CUTOFFS = (5, 10, 20)
+METRICS = tuple(f"{name}@{cutoff}" for name in ("recall", "mrr", "ndcg") for cutoff in CUTOFFS)
+#: The metric that stops training, chooses settings and leads the report.
+MAIN_METRIC = "ndcg@10"
 
 _NORMAL_QUANTILE_95 = 1.959964
 
 
-def gains(ranks: np.ndarray, metric: str) -> np.ndarray:
-    """Each event's value of a metric such as `"ndcg@10"`. A miss has rank `inf`."""
+def gains(ranks: np.ndarray, metric: str, cases: np.ndarray | None = None) -> np.ndarray:
+    """Each case's value of a metric such as `"ndcg@10"`.
+
+    Args:
+        ranks: The rank of each wanted item; `inf` for a miss.
+        metric: One of `METRICS`.
+        cases: The case of each wanted item, in rising order. By default each is its own.
+    """
     name, cutoff = metric.split("@")
-    ranks = np.asarray(ranks, dtype=np.float64)
-    return np.where(ranks <= int(cutoff), _GAIN_AT_RANK[name](ranks), 0.0)
+    ranks = np.where(np.asarray(ranks) <= int(cutoff), np.asarray(ranks, np.float64), np.inf)
+    cases = np.arange(len(ranks)) if cases is None else cases
+    _, starts, sizes = np.unique(cases, return_index=True, return_counts=True)
+    if name == "recall":
+        return np.add.reduceat(np.isfinite(ranks).astype(float), starts) / sizes
+    if name == "mrr":
+        return np.maximum.reduceat(1 / ranks, starts)
+    ideal = np.cumsum(1 / np.log2(np.arange(int(cutoff)) + 2))[np.minimum(sizes, int(cutoff)) - 1]
+    return np.add.reduceat(1 / np.log2(ranks + 1), starts) / ideal
 
 
-def summarize(ranks: np.ndarray) -> dict[str, float]:
-    """The mean of every metric in `METRICS` over the events."""
-    return {metric: float(gains(ranks, metric).mean()) for metric in METRICS}
+def summarize(ranks: np.ndarray, cases: np.ndarray | None = None) -> dict[str, float]:
+    """The mean of every metric in `METRICS` over the cases."""
+    return {metric: float(gains(ranks, metric, cases).mean()) for metric in METRICS}
 
 
 def margin(values: np.ndarray, users: np.ndarray) -> float:

@@ -36,7 +36,7 @@ class Evaluator:
     def __init__(
         self, split: Split, part: Part, config: Config, budget: int = REPORT_BUDGET
     ) -> None:
-        self.sequences, self.num_items = split.sequences, split.known_items
+        self.sequences, self.num_items = split.sequences, split.sequences.num_items
         self.max_length, self.exclude_seen = config.max_length, config.exclude_seen
         self.seed = (config.seed, int(part))
         events = np.flatnonzero(split.parts == part)
@@ -57,7 +57,7 @@ class Evaluator:
     def negatives(self) -> np.ndarray:
         """They depend on the data and the seed alone, so every model meets the same ones."""
         rng = np.random.default_rng(self.seed)
-        return popularity_negatives(self.sequences, self.users, self.num_items, rng)
+        return popularity_negatives(self.sequences, self.users, self.sequences.counts() > 0, rng)
 
     def chunks(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Yields (rows, histories), with histories of like length together."""

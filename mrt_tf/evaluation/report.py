@@ -1,15 +1,16 @@
 """A run's results as one self-contained HTML page."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import jinja2
 import numpy as np
 
-from mrt_tf.evaluation import charts
-from mrt_tf.evaluation.metrics import METRICS, gains, margin
+from mrt_tf.evaluation import charts, tables
+from mrt_tf.evaluation.metrics import MAIN_METRIC, METRICS, gains, margin
+from mrt_tf.evaluation.scorecard import MODEL
 
-_GROUP_METRIC = "ndcg@10"
-_GROUP_QUANTILES = (0.2, 0.4, 0.6, 0.8)
+_UPDATES_BEGIN, _UPDATES_END = "<!-- updates -->", "<!-- end of updates -->"
 
 
 @dataclass(frozen=True)
@@ -29,42 +30,101 @@ class Example:
 
 
 @dataclass(frozen=True)
+class Ranked:
+    """One split's cases.
+
+    Attributes:
+        users: The user of each case.
+        cases: The case of each wanted item.
+        ranks: By column heading and then by candidates ("sampled", "full"), the rank of each
+            wanted item. The model comes first.
+    """
+
+    users: np.ndarray
+    cases: np.ndarray
+    ranks: dict[str, dict[str, np.ndarray]]
+
+
+@dataclass(frozen=True)
 class Report:
     """Everything that the page shows.
 
     Attributes:
         architecture: The model's name.
+        metrics: The contents of metrics.json.
         data: The rows of the data summary, label to value.
         notes: How the log was read, and the protocol.
         settings: The run's options.
         curves: For each training stage, one dict an epoch with "loss", its terms and, for some
             stages, "valid_ndcg@10".
-        ranks: By split ("valid", "test", "test_refit") and then by candidates ("sampled",
-            "full"), the 1-based rank of each held-out event; `inf` for a miss.
-        popularity_ranks: The same for the popularity baseline.
-        users: By split, the user index of each held-out event.
-        history_lengths: For each "test" event, the length of the history before it.
-        target_counts: For each "test" event, how often its item occurs in training.
+        splits: "valid", "test" and "test_refit", as far as the run has them.
+        breakdowns: By caption and then by group, a `Scorecard.contest`.
         coverage: By model name, the share of the catalogue that is in some user's top 10.
         examples: A few users' recommendations.
     """
 
     architecture: str
+    metrics: dict[str, Any]
     data: dict[str, str]
     notes: list[str]
     settings: dict[str, object]
     curves: dict[str, list[dict[str, float]]]
-    ranks: dict[str, dict[str, np.ndarray]]
-    popularity_ranks: dict[str, dict[str, np.ndarray]]
-    users: dict[str, np.ndarray]
-    history_lengths: np.ndarray
-    target_counts: np.ndarray
+    splits: dict[str, Ranked]
+    breakdowns: dict[str, dict[str, dict[str, Any]]]
     coverage: dict[str, float]
     examples: list[Example]
 
 
 def render_report(report: Report) -> str:
     """The page, which runs no scripts and fetches nothing. Write it out as UTF-8."""
+    headline = report.metrics["headline"]
+    return _render(
+        "report",
+        report=report,
+        headline=headline,
+        verdict=tables.verdict(headline),
+        basis=tables.basis(report.metrics),
+        groups={tables.GROUPS[name]: group for name, group in headline["groups"].items()},
+        network=report.metrics["network"][headline["split"]]["full"][MAIN_METRIC],
+        metrics=METRICS,
+        scores={name: _scores(ranked) for name, ranked in report.splits.items()},
+        curve_charts=_curve_charts(report.curves),
+        updates=_UPDATES_BEGIN + _UPDATES_END,
+        model_color=charts.MODEL_COLOR,
+        baseline_color=charts.BASELINE_COLOR,
+    )
+
+
+def with_updates(page: str, history: list[dict[str, Any]]) -> str:
+    """Returns a report whose section on updates is that of `history`.
+
+    Args:
+        page: A report of any version.
+        history: For each update, its number (`update`), the date that it reaches (`until`), its
+            `events` and `cases`, and under "ndcg@10" the score of "model" and of each rule.
+    """
+    judged = [_judged(entry) for entry in history if entry[MAIN_METRIC]]
+    section = ""
+    if judged:
+        lines = {
+            label: {entry["update"]: entry[key] for entry in judged if entry[key] is not None}
+            for label, key in (("served model", MODEL), ("best simple rule", "rule"))
+        }
+        section = _render("updates", updates=judged, chart=charts.line_chart(lines, "Update"))
+    if _UPDATES_BEGIN not in page:
+        page = page.replace("</header>", f"</header>{_UPDATES_BEGIN}{_UPDATES_END}", 1)
+    before, after = page.partition(_UPDATES_BEGIN)[0], page.partition(_UPDATES_END)[2]
+    return before + _UPDATES_BEGIN + section + _UPDATES_END + after
+
+
+def _judged(entry: dict[str, Any]) -> dict[str, Any]:
+    rules = dict(entry[MAIN_METRIC])
+    model = rules.pop(MODEL)
+    name = max(rules, key=rules.__getitem__, default="")
+    return entry | {MODEL: model, "rule": rules.get(name), "rule_name": name}
+
+
+def _render(template: str, **values: Any) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("mrt_tf.evaluation", "."),
         autoescape=True,
@@ -72,35 +132,20 @@ def render_report(report: Report) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    scores = {split: _scores(report, split) for split in report.ranks if len(report.users[split])}
-    return environment.get_template("report.html.jinja").render(
-        report=report,
-        metrics=METRICS,
-        scores=scores,
-        curve_charts=_curve_charts(report.curves),
-        group_charts=_group_charts(report) if "test" in scores else {},
-        model_color=charts.MODEL_COLOR,
-        baseline_color=charts.BASELINE_COLOR,
-    )
+    return environment.get_template(f"{template}.html.jinja").render(**values)
 
 
-def _estimate(ranks: np.ndarray, users: np.ndarray, metric: str) -> tuple[float, float]:
-    """A metric's mean and the margin of its 95% interval."""
-    values = gains(ranks, metric)
-    return float(values.mean()), margin(values, users)
+def _scores(ranked: Ranked) -> dict[str, dict[str, list[tuple[float, float]]]]:
+    """By candidates and then by metric, each column's mean and the margin of its 95% interval."""
 
+    def estimate(ranks: np.ndarray, metric: str) -> tuple[float, float]:
+        values = gains(ranks, metric, ranked.cases)
+        return float(values.mean()), margin(values, ranked.users)
 
-def _scores(report: Report, split: str) -> dict[str, dict[str, list[tuple[float, float]]]]:
-    """By candidates and then by metric, the model's estimate and the baseline's."""
+    columns = list(ranked.ranks.values())
     return {
-        candidates: {
-            metric: [
-                _estimate(ranks[split][candidates], report.users[split], metric)
-                for ranks in (report.ranks, report.popularity_ranks)
-            ]
-            for metric in METRICS
-        }
-        for candidates in sorted(report.ranks[split])
+        kind: {metric: [estimate(ranks[kind], metric) for ranks in columns] for metric in METRICS}
+        for kind in sorted(columns[0])
     }
 
 
@@ -108,43 +153,12 @@ def _curve_charts(curves: dict[str, list[dict[str, float]]]) -> dict[str, str]:
     """By caption, each stage's losses and, on a scale of their own, its validation scores."""
     panels = {}
     for stage, epochs in curves.items():
-        names = dict.fromkeys(name for logs in epochs for name in logs)
-        validation = [name for name in names if name.startswith("valid_")]
-        losses = [name for name in names if name not in validation]
-        for kind, shown in (("training loss", losses), ("validation", validation)):
+        lines: dict[str, dict[int, float]] = {}
+        for number, logs in enumerate(epochs, 1):
+            for name, value in logs.items():
+                lines.setdefault(name, {})[number] = value
+        validation = {name: lines.pop(name) for name in list(lines) if name.startswith("valid_")}
+        for kind, shown in (("training loss", lines), ("validation", validation)):
             if shown:
-                panels[f"{stage}: {kind}"] = charts.curve_chart(epochs, shown)
+                panels[f"{stage}: {kind}"] = charts.line_chart(shown, "Epoch")
     return panels
-
-
-def _group_charts(report: Report) -> dict[str, str]:
-    return {
-        "By history length": _group_chart(
-            report, report.history_lengths, "Events in the user's history"
-        ),
-        "By item popularity": _group_chart(
-            report, report.target_counts, "Training events of the held-out item"
-        ),
-    }
-
-
-def _group_chart(report: Report, counts: np.ndarray, axis_label: str) -> str:
-    """Test accuracy in up to five groups of similar size. Equal counts share a group."""
-    bounds = np.quantile(counts, _GROUP_QUANTILES, method="lower")
-    group_ids = np.searchsorted(bounds, counts)
-    groups = [group_ids == group_id for group_id in np.unique(group_ids)]
-    users = report.users["test"]
-    model, baseline = (
-        [_estimate(ranks["test"]["full"][group], users[group], _GROUP_METRIC) for group in groups]
-        for ranks in (report.ranks, report.popularity_ranks)
-    )
-    labels = [_group_label(counts[group]) for group in groups]
-    return charts.group_chart(
-        labels, (report.architecture, model), ("popularity", baseline), axis_label
-    )
-
-
-def _group_label(counts: np.ndarray) -> str:
-    low, high = int(counts.min()), int(counts.max())
-    span = f"{low:,}" if low == high else f"{low:,}–{high:,}"
-    return f"{span}\nn = {len(counts):,}"

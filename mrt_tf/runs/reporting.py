@@ -1,40 +1,40 @@
 """Gathers what the report shows of a run."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 import tensorflow as tf
 
 from mrt_tf.data.corpus import Corpus
-from mrt_tf.data.splits import Part
-from mrt_tf.evaluation.ranks import Evaluator, ScoreFunction
-from mrt_tf.evaluation.report import Example, Report
-from mrt_tf.ranking.scorer import best_items
-from mrt_tf.runs.results import Outcome, Results
-from mrt_tf.runtime import in_lanes
+from mrt_tf.evaluation.report import Example, Ranked, Report
+from mrt_tf.evaluation.scorecard import MODEL, Scorecard
+from mrt_tf.runs.results import NETWORK, POPULARITY, Outcome, Results
 
 TOP = 10
 NUM_EXAMPLES = 4
-EXAMPLE_LENGTH = 8
+EXAMPLE_LENGTH, MAX_EXAMPLE_LENGTH = 8, 20
+_GROUP_QUANTILES = (0.2, 0.4, 0.6, 0.8)
 
 
 def gather_report(results: Results) -> Report:
-    run, outcomes, test = results.run, results.outcomes, results.outcomes["test"]
+    run, metrics = results.run, results.metrics()
     sequences, config = run.corpus.sequences, run.config
-    counts = np.pad(run.split.through(Part.TRAIN).counts(), (0, sequences.num_items))
-    scorers: dict[str, ScoreFunction] = {
-        config.architecture: test.scorer,
-        "popularity": test.popularity(),
-    }
-    tops = {name: _top_items(test.evaluator, score) for name, score in scorers.items()}
+    test = results.outcomes[metrics["headline"]["split"]]
+    evaluator, scorecard = test.evaluator, test.scorecard
+    headings = {MODEL: config.architecture, NETWORK: "network alone", POPULARITY: "popularity"}
+    if test.ranks[NETWORK] is test.ranks[MODEL]:
+        del headings[NETWORK]
     return Report(
         architecture=config.architecture,
+        metrics=metrics,
         data={
             "Users": f"{sequences.num_users:,}",
             "Items": f"{sequences.num_items:,}",
             "Events": f"{len(sequences):,}",
             "Median history": f"{np.median(np.diff(sequences.offsets)):g}",
             "Repeats": f"{sequences.repeat_share():.1%}",
-            "Test events": f"{len(test.evaluator):,}",
+            "Test events": f"{test.held_out:,}",
         },
         notes=run.describe(),
         settings=config.values(),
@@ -43,46 +43,58 @@ def gather_report(results: Results) -> Report:
             for stage, curve in run.curves().items()
             if curve
         },
-        ranks={name: outcome.ranks for name, outcome in outcomes.items()},
-        popularity_ranks={name: outcome.popularity_ranks for name, outcome in outcomes.items()},
-        users={name: outcome.evaluator.users for name, outcome in outcomes.items()},
-        history_lengths=test.evaluator.history_lengths,
-        target_counts=counts[test.evaluator.targets],
-        coverage={
-            name: np.count_nonzero(np.unique(top)) / test.evaluator.num_items
-            for name, top in tops.items()
+        splits={
+            name: Ranked(
+                outcome.evaluator.cases.users,
+                outcome.evaluator.rows,
+                {heading: outcome.ranks[key] for key, heading in headings.items()},
+            )
+            for name, outcome in results.outcomes.items()
         },
-        examples=_examples(test, tops[config.architecture], run.corpus),
+        breakdowns={
+            "By the events in the user's history": _breakdown(
+                scorecard, evaluator.cases.history_lengths[evaluator.rows]
+            ),
+            "By the training events of the wanted item": _breakdown(
+                scorecard, scorecard.past.counts()[evaluator.targets]
+            ),
+        },
+        coverage={
+            heading: np.count_nonzero(np.unique(test.lists[key].items[:, :TOP]))
+            / evaluator.num_items
+            for key, heading in headings.items()
+        },
+        examples=_examples(test, run.corpus),
     )
 
 
-def _top_items(evaluator: Evaluator, score: ScoreFunction) -> np.ndarray:
-    top = np.zeros((len(evaluator), min(TOP, evaluator.num_items)), np.int32)
-
-    def fill(chunk: tuple[np.ndarray, np.ndarray]) -> None:
-        rows, histories = chunk
-        banned = [np.column_stack([np.arange(len(rows)), np.zeros_like(rows)])]
-        if evaluator.exclude_seen:
-            banned.append(np.column_stack(evaluator.seen(rows)))
-        top[rows] = best_items(score(histories), np.concatenate(banned), top.shape[1])[0]
-
-    list(in_lanes(fill, evaluator.chunks()))
-    return top
+def _breakdown(scorecard: Scorecard, counts: np.ndarray) -> dict[str, dict[str, Any]]:
+    """Up to five groups of similar size, by each wanted item's count. Equal counts share one."""
+    groups = np.searchsorted(np.quantile(counts, _GROUP_QUANTILES, method="lower"), counts)
+    contests = {}
+    for group in np.unique(groups):
+        low, high = counts[groups == group].min(), counts[groups == group].max()
+        label = f"{low:,}" if low == high else f"{low:,}–{high:,}"
+        contests[label] = scorecard.contest(groups == group)
+    return contests
 
 
-def _examples(test: Outcome, top: np.ndarray, corpus: Corpus) -> list[Example]:
+def _examples(test: Outcome, corpus: Corpus) -> list[Example]:
     def labels(items: np.ndarray) -> list[str]:
         rows = corpus.describe(
             pd.DataFrame({"item": corpus.sequences.item_ids[items[items > 0] - 1]})
         )
         return [row.get("title") or row["item"] for row in rows.to_dict("records")]
 
-    examples, lengths = [], test.evaluator.history_lengths
-    for row in np.argsort(abs(lengths - EXAMPLE_LENGTH), kind="stable")[:NUM_EXAMPLES]:
-        if lengths[row]:
-            history = test.evaluator.histories(np.array([row]))
-            model, attention = test.scorer.model, None
+    examples, model, cases = [], test.scorer.model, test.evaluator.cases
+    typical = np.argsort(abs(cases.history_lengths - EXAMPLE_LENGTH), kind="stable")
+    for row in typical[~pd.Index(cases.users[typical]).duplicated()][:NUM_EXAMPLES]:
+        history = test.evaluator.query(np.array([row])).newest(model.max_length).items
+        if history.any():
+            history, attention = history[history > 0][None], None
             if model.has_preferences:
-                attention = model.preferences(tf.constant(history))[1].numpy()[0, :, -20:]
-            examples.append(Example(labels(history[0, -20:]), labels(top[row]), attention))
+                attention = model.preferences(tf.constant(history))[1].numpy()
+                attention = attention[0, :, -MAX_EXAMPLE_LENGTH:]
+            shown = history[0, -MAX_EXAMPLE_LENGTH:], test.lists[MODEL].items[row, :TOP]
+            examples.append(Example(labels(shown[0]), labels(shown[1]), attention))
     return examples

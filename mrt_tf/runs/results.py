@@ -1,40 +1,53 @@
 """A run's metrics: each held-out part, ranked by the weights that never saw it."""
 
-import dataclasses
 import functools
 from typing import Any
 
 import numpy as np
 
 from mrt_tf.data.splits import Part
-from mrt_tf.evaluation.candidates import NUM_NEGATIVES
+from mrt_tf.evaluation.candidates import NUM_NEGATIVES, popularity_negatives
+from mrt_tf.evaluation.evaluator import Evaluator, Lists, cases_to_rank
 from mrt_tf.evaluation.metrics import summarize
-from mrt_tf.evaluation.ranks import Evaluator, Ranks, ScoreFunction
+from mrt_tf.evaluation.rules import popularity
+from mrt_tf.evaluation.scorecard import MODEL, Scorecard
 from mrt_tf.ranking.scorer import Scorer
 from mrt_tf.runs.atomic import atomically, write_json
 from mrt_tf.runs.run import Run
 from mrt_tf.runs.scorers import load_scorer
 
+NETWORK, POPULARITY = "network", "popularity"
 
-@dataclasses.dataclass
+
 class Outcome:
-    """The ranks of one split's events under the model and under popularity."""
+    """One part's cases, ranked by a stage's scorer, by its network alone and by popularity."""
 
-    stage: str
-    evaluator: Evaluator
-    scorer: Scorer
+    def __init__(self, run: Run, part: Part, stage: str, scorer: Scorer, network: Scorer) -> None:
+        split, config = run.split, run.config
+        self.stage, self.scorer = stage, scorer
+        self.held_out = int(np.count_nonzero(split.parts == part))
+        cases = cases_to_rank(split, part, config.seed)
+        self.evaluator = evaluator = Evaluator(cases, scorer.model.num_items)
+        past, known = split.through(Part.VALID if stage == "refit" else Part.TRAIN), split.known()
+        self.scorecard = Scorecard(evaluator, scorer, past, config.exclude_seen)
+        # They depend on the data and the seed alone, so every model meets the same ones.
+        rng = np.random.default_rng((config.seed, int(part)))
+        negatives = popularity_negatives(split.sequences, cases.users, known, rng)
 
-    @functools.cached_property
-    def ranks(self) -> Ranks:
-        return self.evaluator.rank(self.scorer)
+        @functools.cache
+        def rank(by: Any) -> tuple[Lists, dict[str, np.ndarray]]:
+            is_model = by is scorer
+            lists = self.scorecard.lists if is_model else evaluator.lists(by, config.exclude_seen)
+            sampled = evaluator.sampled_ranks(by, negatives)
+            return lists, {"sampled": sampled, "full": evaluator.full_ranks(lists)}
 
-    @functools.cached_property
-    def popularity_ranks(self) -> Ranks:
-        return self.evaluator.rank(self.popularity())
+        rankers = {MODEL: scorer, NETWORK: network, POPULARITY: popularity(past, known)}
+        self.lists = {name: rank(by)[0] for name, by in rankers.items()}
+        self.ranks = {name: rank(by)[1] for name, by in rankers.items()}
 
-    def popularity(self) -> ScoreFunction:
-        frequencies = self.scorer.model.frequencies.numpy()
-        return lambda histories: np.broadcast_to(frequencies, (len(histories), len(frequencies)))
+    def summaries(self, name: str) -> dict[str, dict[str, float]]:
+        rows = self.evaluator.rows
+        return {kind: summarize(ranks, rows) for kind, ranks in self.ranks[name].items()}
 
 
 class Results:
@@ -44,46 +57,61 @@ class Results:
         self.run = run
         finished = run.finished_stages()
         first = "finetune" if "finetune" in finished else run.newest_stage()
-        valid, test = (Evaluator(run.split, part, run.config) for part in (Part.VALID, Part.TEST))
-        scorer = load_scorer(run, first)
-        self.outcomes = {"valid": Outcome(first, valid, scorer)} if len(valid) else {}
+        scorers = _scorers(run, first)
+        self.outcomes: dict[str, Outcome] = {}
+        if (run.split.parts == Part.VALID).any():
+            self.outcomes["valid"] = Outcome(run, Part.VALID, first, *scorers)
         if first == "finetune":
-            self.outcomes["test"] = Outcome(first, test, scorer)
+            self.outcomes["test"] = Outcome(run, Part.TEST, first, *scorers)
         if "refit" in finished:
-            self.outcomes["test_refit"] = Outcome("refit", test, load_scorer(run, "refit"))
+            self.outcomes["test_refit"] = Outcome(run, Part.TEST, "refit", *_scorers(run, "refit"))
+
+    @functools.cached_property
+    def headline(self) -> dict[str, Any]:
+        """The newest outcome, which is the nearest to production, beside the simple rules."""
+        name, outcome = list(self.outcomes.items())[-1]
+        return {"split": name, **outcome.scorecard.summary(), "sources": {}}
 
     def metrics(self) -> dict[str, Any]:
         """Returns the contents of metrics.json."""
-        config, outcomes = self.run.config, self.outcomes.items()
+        config, split, outcomes = self.run.config, self.run.split, self.outcomes.items()
         protocol = {
-            "split": f"from {config.split_date}" if config.split_date else "leave-one-out",
+            "split": f"from {config.split_date}" if config.split_date else split.name(),
+            "by_date": split.by_date,
+            "baskets": split.baskets,
             "sampled": f"against {NUM_NEGATIVES} distinct negatives drawn by popularity",
             "full": "against the whole catalogue",
             "exclude_seen": config.exclude_seen,
             "ties": "against the target",
             "seed": config.seed,
             "weights": {name: outcome.stage for name, outcome in outcomes},
-            "held_out_events": {name: outcome.evaluator.held_out for name, outcome in outcomes},
-            "ranked_events": {name: len(outcome.evaluator) for name, outcome in outcomes},
+            "held_out_events": {name: outcome.held_out for name, outcome in outcomes},
+            "ranked_events": {name: int(o.evaluator.cases.sizes.sum()) for name, o in outcomes},
         }
         return {
-            **{name: _summaries(outcome.ranks) for name, outcome in outcomes},
-            "popularity": {name: _summaries(o.popularity_ranks) for name, o in outcomes},
+            **({"headline": self.headline} if outcomes else {}),
+            **{name: outcome.summaries(MODEL) for name, outcome in outcomes},
+            NETWORK: {name: outcome.summaries(NETWORK) for name, outcome in outcomes},
+            POPULARITY: {name: outcome.summaries(POPULARITY) for name, outcome in outcomes},
             "protocol": protocol,
         }
 
     def save(self) -> dict[str, Any]:
-        """Writes metrics.json, and each event's rank for paired tests. Returns the metrics."""
+        """Writes metrics.json, and the ranks for paired tests. Returns the metrics."""
         arrays: dict[str, Any] = {}
         for name, outcome in self.outcomes.items():
-            events = {"users": outcome.evaluator.users, "targets": outcome.evaluator.targets}
-            events |= {"lengths": outcome.evaluator.history_lengths, **outcome.ranks}
-            arrays |= {f"{name}/{key}": values for key, values in events.items()}
+            evaluator = outcome.evaluator
+            columns = {"users": evaluator.cases.users, "lengths": evaluator.cases.history_lengths}
+            columns |= {"cases": evaluator.rows, "targets": evaluator.targets}
+            columns |= {**outcome.ranks[MODEL], NETWORK: outcome.ranks[NETWORK]["full"]}
+            arrays |= {f"{name}/{key}": values for key, values in columns.items()}
         with atomically(self.run.path / "ranks.npz") as partial:
             np.savez_compressed(partial, **arrays)
         write_json(self.run.path / "metrics.json", metrics := self.metrics())
         return metrics
 
 
-def _summaries(ranks: Ranks) -> dict[str, dict[str, float]]:
-    return {kind: summarize(values) for kind, values in ranks.items()}
+def _scorers(run: Run, stage: str) -> tuple[Scorer, Scorer]:
+    """A stage's scorer, and its network alone. They are one object where they do the same."""
+    scorer, config = load_scorer(run, stage), run.config
+    return scorer, Scorer(scorer.model) if config.ranker or config.transition_memory else scorer

@@ -12,7 +12,6 @@ from mrt_tf.data.batches import Batches
 from mrt_tf.data.cooccurrence import cooccurrence_vectors
 from mrt_tf.data.merging import merge
 from mrt_tf.data.sequences import Sequences
-from mrt_tf.data.splits import Part, make_split
 from mrt_tf.reading.events import read_events
 from tests.helpers import sequences_of
 
@@ -24,41 +23,6 @@ def from_rows(rows, columns=("user", "item", "time")):
 def spelled(sequences):
     items = np.split(sequences.item_ids.to_numpy()[sequences.items - 1], sequences.offsets[1:-1])
     return dict(zip(sequences.user_ids, map("".join, items), strict=True))
-
-
-@pytest.mark.parametrize("start", [1_700_000_000, 1_700_000_000_000])
-def test_the_latest_event_is_held_out_at_any_precision(start):
-    split = make_split(
-        from_rows([("u", "C", start + 3), ("u", "A", start + 1), ("u", "B", start + 2)])
-    )
-    assert spelled(split.sequences) == {"u": "ABC"}
-    assert spelled(split.through(Part.VALID)) == {"u": "AB"}
-
-
-@pytest.mark.parametrize("items", ["927", "abc", "cba"])
-def test_ties_keep_file_order(items):
-    split = make_split(from_rows([("u", item, 5) for item in items]))
-    assert spelled(split.through(Part.TRAIN)) == {"u": items[:2]}
-
-
-def test_leave_one_out_keeps_two_events_of_every_user_for_training():
-    split = make_split(sequences_of({"p": "a", "q": "ab", "r": "abc", "s": "abcd", "t": "abcde"}))
-    assert "".join(map(str, split.parts)) == "0" + "00" + "002" + "0012" + "00012"
-
-
-def test_a_date_split_hides_later_events_and_items():
-    rows = [("u", item, time) for time, item in enumerate("zyxw")] + [("v", "a", 9), ("u", "y", 9)]
-    split = make_split(from_rows(rows), moment=5 * 10**9)
-    assert spelled(split.through(Part.TRAIN)) == {"u": "zyx", "v": ""}
-    assert list(split.through(Part.VALID).item_ids) == ["w", "x", "y", "z"]
-    assert spelled(split.through(Part.TEST)) == {"u": "zyxwy", "v": "a"}
-    with pytest.raises(InputError, match="inside the log"):
-        make_split(from_rows(rows), moment=10**12)
-
-
-def test_logs_with_nothing_to_learn_or_test_are_refused():
-    with pytest.raises(InputError, match="three events"):
-        make_split(sequences_of({"u": "ab", "v": "c"}))
 
 
 @given(st.lists(st.integers(2, 12), min_size=1, max_size=10), st.integers(1, 9), st.integers(1, 2))

@@ -25,6 +25,20 @@ def test_the_cutoff_is_inclusive():
     assert metrics.gains(np.array([10, 10.5, 11]), "recall@10").tolist() == [1, 0, 0]
 
 
+@pytest.mark.parametrize(
+    ("metric", "expected"),
+    [
+        ("recall@5", [2 / 3, 5 / 6]),
+        ("mrr@5", [1 / 3, 1]),
+        # The ideal list for three items is worth 1 + 0.6309 + 1/2; six items fill all five places.
+        ("ndcg@5", [(1 / 2 + 0.4307) / 2.1309, 1]),
+    ],
+)
+def test_a_case_may_want_several_items(metric, expected):
+    ranks, cases = np.array([4, np.inf, 3, 1, 2, 3, 4, 5, 6]), np.array([2] * 3 + [7] * 6)
+    np.testing.assert_allclose(metrics.gains(ranks, metric, cases), expected, rtol=1e-4)
+
+
 def test_summarize():
     assert metrics.summarize(RANKS) == pytest.approx(
         {
