@@ -1,6 +1,7 @@
 """The built-in synthetic shop: made-up shoppers who each mix two or three interests.
 
-The structure is planted, so what a model finds can be checked against the truth.
+They follow the seasons, reorder their supplies in baskets, and take to a new item. All of this is
+planted, so what a model finds can be checked against the truth.
 """
 
 import numpy as np
@@ -56,44 +57,47 @@ _SHELVES = {
 _CATEGORIES = np.array(list(_SHELVES))
 _ITEMS = np.array([shelf.split() for shelf in _SHELVES.values()])  # [category, place]
 _ACRONYMS = {"hdmi", "uv", "vr"}
+# The first goes on sale in the log's last days; the second is listed, and nobody has bought it.
+_LAUNCHED, _UNSOLD = ("camp-heater", "camping"), ("espresso-glasses", "coffee")
+_SUPPLIES = """parchment-paper bread-flour diapers baby-wipes gas-canister espresso-beans
+    coffee-filters inner-tube puppy-food poop-bags dog-treats fertilizer guitar-strings
+    watercolor-paper acrylic-paints photo-paper incense mat-cleaner"""
+# When a shelf sells best, as a share of the year. The others have no season.
+_PEAKS = {"gardening": 0.3, "cycling": 0.45, "camping": 0.55, "gaming": 0.93, "baking": 0.95}
+_GIFTS = ("cookie-cutters", "puzzle-game", "photo-album")
 
 _SEED = 2024
 _USERS = np.array([f"shopper-{number:04d}" for number in range(1, 1501)])
-_MIN_EVENTS, _MAX_EVENTS, _MEAN_EXTRA_EVENTS = 5, 25, 6.5
+_MIN_EVENTS, _MAX_EVENTS, _MEAN_EXTRA_EVENTS = 5, 25, 4.5
 _STICKINESS = 0.5  # The chance of staying with an interest; otherwise one is drawn afresh.
 _NOISE = 0.04  # The chance of an impulse buy from any shelf.
-_YEAR_START, _YEAR_SECONDS = np.datetime64("2024-01-01T00:00:00"), 366 * 24 * 3600
+_NEWCOMERS = 0.3  # The share of shoppers who first come during the year.
+_REORDER_DAYS, _REORDER_CHANCE = (21, 35), 0.85
+_GIFT_DAY, _GIFT_CHANCE = 340, 0.3
+_LAUNCH_DAY, _LAUNCH_CHANCE = 360, 0.12
+_YEAR_START, _DAYS = np.datetime64("2024-01-01T00:00:00"), 366
 
 
 def events() -> pd.DataFrame:
     """The synthetic log, oldest first, with columns `user`, `item` and `time`."""
     rng = np.random.default_rng(_SEED)
     liked = _draw_interests(rng)
-    extra_events = rng.exponential(_MEAN_EXTRA_EVENTS, len(_USERS)).astype(int)
-    lengths = np.minimum(_MIN_EVENTS + extra_events, _MAX_EVENTS)
-    happened = np.arange(_MAX_EVENTS) < lengths[:, None]
-    # Shoppers' k-th events take their k-th earliest times; unused slots sort to the end.
-    moments = np.sort(np.where(happened, rng.random(happened.shape), np.inf))[happened]
-    log = pd.DataFrame(
-        {
-            "user": np.repeat(_USERS, lengths),
-            "item": _draw_purchases(rng, liked)[happened],
-            "time": _YEAR_START + (moments * _YEAR_SECONDS).astype("timedelta64[s]"),
-        }
-    )
-    return log.sort_values("time", kind="stable", ignore_index=True)
+    log = _first_purchases(rng, liked)
+    campers = np.flatnonzero(liked[:, list(_SHELVES).index(_LAUNCHED[1])])
+    gifts = _craze(rng, np.arange(len(_USERS)), _GIFTS, _GIFT_DAY, _GIFT_CHANCE)
+    launch = _craze(rng, campers, _LAUNCHED[:1], _LAUNCH_DAY, _LAUNCH_CHANCE)
+    log = pd.concat([log, gifts, launch]).sort_values("day").drop_duplicates(["user", "item"])
+    log = pd.concat([log, _reorders(rng, log)]).sort_values("day", kind="stable")
+    seconds = (log["day"].to_numpy() * 86_400).astype("timedelta64[s]")
+    columns = {"user": _USERS[log["user"]], "item": log["item"].to_numpy()}
+    return pd.DataFrame(columns | {"time": _YEAR_START + seconds})
 
 
 def catalog() -> pd.DataFrame:
     """The synthetic shop's items, with columns `item`, `title` and `category`."""
-    items = _ITEMS.ravel()
-    return pd.DataFrame(
-        {
-            "item": items,
-            "title": [_title(item) for item in items],
-            "category": np.repeat(_CATEGORIES, _ITEMS.shape[1]),
-        }
-    )
+    shelved = [(item, name) for name, shelf in _SHELVES.items() for item in shelf.split()]
+    rows = [(item, _title(item), category) for item, category in (*shelved, _LAUNCHED, _UNSOLD)]
+    return pd.DataFrame(rows, columns=["item", "title", "category"])
 
 
 def interests() -> dict[str, tuple[str, ...]]:
@@ -116,18 +120,57 @@ def _draw_interests(rng: np.random.Generator) -> np.ndarray:
     return order < rng.integers(2, 4, (len(_USERS), 1))
 
 
-def _draw_purchases(rng: np.random.Generator, liked: np.ndarray) -> np.ndarray:
+def _first_purchases(rng: np.random.Generator, liked: np.ndarray) -> pd.DataFrame:
+    """What shoppers buy for their interests, as `user` (a number), `item` and `day`."""
+    extra_events = rng.exponential(_MEAN_EXTRA_EVENTS, len(liked)).astype(int)
+    happened = np.arange(_MAX_EVENTS) < _MIN_EVENTS + extra_events[:, None]
+    joined = (rng.random((len(liked), 1)) < _NEWCOMERS) * rng.random((len(liked), 1))
+    # Shoppers' k-th events take their k-th earliest times; unused slots sort to the end.
+    moments = np.sort(np.where(happened, rng.uniform(joined, 1, happened.shape), 1))
+    items = _draw_purchases(rng, liked, moments)[happened]
+    return pd.DataFrame(
+        {"user": np.nonzero(happened)[0], "item": items, "day": _DAYS * moments[happened]}
+    )
+
+
+def _craze(
+    rng: np.random.Generator, users: np.ndarray, items: tuple[str, ...], day: int, chance: float
+) -> pd.DataFrame:
+    """Some of `users` each buy one of `items`, between `day` and the end of the year."""
+    users = users[rng.random(len(users)) < chance]
+    days = rng.uniform(day, _DAYS, len(users))
+    return pd.DataFrame({"user": users, "item": rng.choice(items, len(users)), "day": days})
+
+
+def _reorders(rng: np.random.Generator, log: pd.DataFrame) -> pd.DataFrame:
+    """Shoppers come back at intervals of their own, for a basket of the supplies that they use."""
+    supplies = log[log["item"].isin(_SUPPLIES.split())]
+    users, first = supplies["user"].to_numpy(), supplies.groupby("user")["day"].transform("min")
+    intervals = rng.uniform(*_REORDER_DAYS, len(_USERS))[users, None]
+    days = first.to_numpy()[:, None] + intervals * np.arange(1, _DAYS // _REORDER_DAYS[0] + 1)
+    due = (days > supplies[["day"]].to_numpy()) & (days < _DAYS)
+    due &= rng.random(due.shape) < _REORDER_CHANCE
+    return supplies.iloc[np.nonzero(due)[0]].assign(day=days[due])
+
+
+def _seasons(moments: np.ndarray) -> np.ndarray:
+    """Returns `float[user, category]`: each shelf's draw at each shopper's moment of the year."""
+    peaks = np.array([_PEAKS.get(category, np.nan) for category in _CATEGORIES])
+    return np.nan_to_num(np.exp(1.5 * np.cos(2 * np.pi * (moments[:, None] - peaks))), nan=1.3)
+
+
+def _draw_purchases(rng: np.random.Generator, liked: np.ndarray, moments: np.ndarray) -> np.ndarray:
     """Returns `str[user, _MAX_EVENTS]`: every shopper's purchases, drawn a step at a time."""
     users = np.arange(len(liked))
     appeal = _appeal(_ITEMS.shape[1])
     unbought = np.ones((len(users), *_ITEMS.shape), dtype=bool)
     last_place = np.full(liked.shape, -1)
-    interest = _choose(rng, liked)
+    interest = _choose(rng, liked * _seasons(moments[:, 0]))
     purchases = []
-    for _ in range(_MAX_EVENTS):
+    for now in moments.T:
         in_stock = unbought.sum(axis=2) > 0
         stays = (rng.random(len(users)) < _STICKINESS) & in_stock[users, interest]
-        interest = np.where(stays, interest, _choose(rng, liked & in_stock))
+        interest = np.where(stays, interest, _choose(rng, (liked & in_stock) * _seasons(now)))
         impulse = rng.random(len(users)) < _NOISE
         category = np.where(impulse, _choose(rng, in_stock), interest)
         place = _choose(rng, appeal[last_place[users, category]] * unbought[users, category])
