@@ -21,7 +21,8 @@ def fill(page: str, sections: dict[str, str]) -> None:
     path = ROOT / "docs" / page
 
     def section(match: re.Match) -> str:
-        return f"<!-- {match[1]} -->\n{sections.get(match[1], 'Not run.')}\n<!-- end -->"
+        name = match[1]
+        return f"<!-- {name} -->\n{sections[name]}\n<!-- end -->" if name in sections else match[0]
 
     text = path.read_text(encoding="utf-8")
     write_text(path, re.sub(r"<!-- (\S+) -->\n.*?<!-- end -->", section, text, flags=re.DOTALL))

@@ -1,23 +1,25 @@
 """Turning the options that a user gave into a full configuration."""
 
+import dataclasses
 import math
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from mrt_tf.architectures import ARCHITECTURES
-from mrt_tf.config import Config
+from mrt_tf.architectures import ARCHITECTURES, BOTH_WAYS_ONLY, CAUSAL_ONLY
+from mrt_tf.config import Config, EditingOptions, ModelOptions, TrainingOptions
 from mrt_tf.data.corpus import Corpus
 from mrt_tf.data.sequences import Sequences
+from mrt_tf.data.splits import Part, Split
 from mrt_tf.errors import InputError
 
-MAX_REPEAT_SHARE = 0.2
+MAX_REPEAT_SHARE = 0.1
 SAMPLED_SOFTMAX_FROM = 3_000
 LARGE_CATALOGUE_FROM = 100_000
 # Fewer items gain nothing from wide vectors; for more, they cost too much memory and latency.
 WIDE_FOR_ITEMS = range(3_000, LARGE_CATALOGUE_FROM)
-# A log is dense when the average training history holds this share of the catalogue.
+# A log is dense when the average training history holds this share of its items.
 DENSE_FROM = 0.01
 MIN_STEPS_PER_EPOCH = 64
 # Beyond so many examples, epochs become fewer in proportion, down to a quarter of the default.
@@ -26,15 +28,38 @@ FULL_EPOCHS_UP_TO = 400_000
 FULL_DECAY_UP_TO_STEPS = 250
 
 
+@dataclasses.dataclass(frozen=True)
+class Habits:
+    """How the users of a log behave. A few very busy ones, such as robots, cannot tip it.
+
+    Attributes:
+        repeat_share: The share of events whose item the user already had.
+        history: How many of the same user's events come before an event, on average.
+    """
+
+    repeat_share: float
+    history: float
+
+    @classmethod
+    def of(cls, sequences: Sequences) -> "Habits":
+        stride = sequences.num_items + 1
+        pairs = np.sort(sequences.users.astype(np.int64) * stride + sequences.items)
+        repeats = np.bincount(pairs[1:][pairs[1:] == pairs[:-1]] // stride, None, sequences.num_users)
+        lengths = np.diff(sequences.offsets)
+        repeats, lengths = repeats[lengths > 0], lengths[lengths > 0]
+        say = np.minimum(lengths, np.quantile(lengths, 0.95, method="lower"))
+        return cls(np.average(repeats / lengths, weights=say), np.average(say - 1, weights=say) / 2)
+
+
 def check(given: Mapping[str, Any]) -> Config:
     """Checks the options and adds the architecture's defaults, before any data is read."""
     name = Config.parse({"architecture": given.get("architecture", Config.architecture)})
     return Config.parse({**ARCHITECTURES[name.architecture].defaults, **given})
 
 
-def resolve(given: Mapping[str, Any], corpus: Corpus, training: Sequences) -> Config:
+def resolve(given: Mapping[str, Any], corpus: Corpus, split: Split) -> Config:
     """The user's options win over the data's rules, which win over the architecture's defaults."""
-    config = check(given)
+    config, training = check(given), split.through(Part.TRAIN)
     if corpus.categories is None and (
         config.use_categories or ARCHITECTURES[config.architecture].needs_categories
     ):
@@ -42,31 +67,39 @@ def resolve(given: Mapping[str, Any], corpus: Corpus, training: Sequences) -> Co
             f"{config.architecture} needs item categories here. Give --catalog a file with an "
             "item column and a category column."
         )
-    dense = bool(training.before().mean() >= DENSE_FROM * training.num_items)
-    values = {**config.values(), **_from_data(config, training, dense), **given}
+    habits, items = Habits.of(training), np.count_nonzero(corpus.sequences.counts())
+    dense = bool(habits.history >= DENSE_FROM * items)
+    rules = _from_size(config, training, items, dense) | {
+        "exclude_seen": bool(habits.repeat_share <= MAX_REPEAT_SHARE),
+        "use_times": config.causal and training.has_clock,
+        "use_titles": corpus.catalog is not None and config.ranker,
+        "split": "date" if split.baskets else "last",
+        # What production would have had on that date includes the newest events before it.
+        "refit_on_validation": split.by_date,
+    }
+    values = {**config.values(), **rules, **given}
     return Config(**{**values, **_from_options(Config(**values), dense), **given})
 
 
-def _from_data(config: Config, training: Sequences, dense: bool) -> dict[str, Any]:
+def _from_size(config: Config, training: Sequences, items: int, dense: bool) -> dict[str, Any]:
+    """`items` counts those that have an event; the tables have a row for the others too."""
     examples = int(np.count_nonzero(training.before()))
     batch_size = min(config.batch_size, max(32, examples // MIN_STEPS_PER_EPOCH))
     epoch_share = np.clip(FULL_EPOCHS_UP_TO / examples, 0.25, 1)
     decay_share = min(1, FULL_DECAY_UP_TO_STEPS * batch_size / examples)
-    wide, large = training.num_items in WIDE_FOR_ITEMS, training.num_items >= LARGE_CATALOGUE_FROM
+    large = training.num_items >= LARGE_CATALOGUE_FROM
+    wide = items in WIDE_FOR_ITEMS and not large
     return {
-        "exclude_seen": training.repeat_share() <= MAX_REPEAT_SHARE,
         "num_negatives": 512 if training.num_items >= SAMPLED_SOFTMAX_FROM else 0,
         "row_updates": large,
         # Among so many items nearly every target starts out improbable, and would be neglected.
-        "loss_damping": 0.0 if large else config.loss_damping,
+        "loss_damping": 0.0 if items >= LARGE_CATALOGUE_FROM else config.loss_damping,
         "hidden_size": config.hidden_size if wide else min(config.hidden_size, 64),
         "batch_size": batch_size,
         "pretrain_epochs": math.ceil(config.pretrain_epochs * epoch_share),
         "finetune_epochs": math.ceil(config.finetune_epochs * epoch_share * _stretch(dense)),
         "weight_decay": round(config.weight_decay * decay_share, 4),
         "dropout": min(config.dropout, 0.3) if dense else config.dropout,
-        # What production would have had on that date includes the newest events before it.
-        "refit_on_validation": config.split_date is not None,
     }
 
 
@@ -86,16 +119,31 @@ def _stretch(dense: bool) -> int:
     return 2 if dense else 1
 
 
-def explain_choices(config: Config, corpus: Corpus, training: Sequences) -> list[str]:
+def ignored_options(config: Config) -> set[str]:
+    """The options that make no difference to the chosen model."""
+    reads = ARCHITECTURES[config.architecture].reads
+    ignored = set(ModelOptions.names()) - reads
+    ignored |= BOTH_WAYS_ONLY if config.causal else CAUSAL_ONLY
+    if "num_preferences" not in reads or not config.pretrain_epochs:
+        ignored |= set(EditingOptions.names())
+    if not reads:
+        ignored |= set(TrainingOptions.names()) - {"refit_on_validation", "seed"}
+    return ignored - ({"use_titles"} if config.ranker else set())
+
+
+def explain_choices(
+    config: Config, corpus: Corpus, split: Split, given: Mapping[str, Any]
+) -> list[str]:
     """Sentences for the start of a run and for its report."""
     seen = "left out of" if config.exclude_seen else "allowed in"
-    split = (
-        f"Testing on the events from {config.split_date} on; the newest before it validate."
-        if config.split_date
-        else "Testing on each user's last event, and validating on the one before it."
-    )
-    repeats = f"{training.repeat_share():.1%} of the training events are repeats"
-    notes = [split, f"Seen items are {seen} recommendations ({repeats})."]
+    share = Habits.of(split.through(Part.TRAIN)).repeat_share
+    notes = [
+        split.describe(),
+        f"Seen items are {seen} recommendations ({share:.1%} of the training events are repeats).",
+    ]
     if corpus.catalog is not None:
         notes.append(f"The catalogue lists {corpus.listed_items():,} of the items.")
+    if ignored := sorted(ignored_options(config) & given.keys()):
+        flags = ", ".join(f"--{name}" for name in ignored)
+        notes.append(f"With these settings, {config.architecture} ignores {flags}.")
     return notes

@@ -16,11 +16,13 @@ from typing import TypeVar
 A = TypeVar("A")
 B = TypeVar("B")
 
-# A CPU works on this many parts of a batch at once. The model's operations are too small for
-# threads to share well, so two single-threaded halves beat one two-threaded whole.
-CPU_LANES = 2
-
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+@functools.cache
+def usable_cores() -> int:
+    """The cores that this process may use, after its affinity and its container's quota."""
+    return importlib.import_module("joblib").cpu_count()
 
 
 @functools.cache
@@ -29,8 +31,10 @@ def start_tensorflow() -> None:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
-    if os.cpu_count() == CPU_LANES:
-        os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
+    cores = usable_cores()
+    os.environ.setdefault("TF_NUM_INTEROP_THREADS", str(max(2, cores)))
+    # Two lanes fill two cores. With more, the optimiser's large tables gain from threads too.
+    os.environ.setdefault("TF_NUM_INTRAOP_THREADS", str(cores if cores > 2 else 1))
     if platform.libc_ver()[0] == "glibc":
         # Reuse freed tensors rather than fault their pages in again at every step.
         ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 2**25)
@@ -58,11 +62,21 @@ def writing(path: Path) -> Iterator[None]:
 
 
 def in_lanes(function: Callable[[A], B], inputs: Iterable[A]) -> Iterator[B]:
-    """Like `map`, with `CPU_LANES` calls running at once and only as many read ahead."""
+    """Like `map`, with a call running on each core, and only as many read ahead."""
     pending: collections.deque[Future[B]] = collections.deque()
-    with ThreadPoolExecutor(CPU_LANES) as pool:
+    lanes = min(usable_cores(), 8)  # Each call holds a block of scores.
+    with ThreadPoolExecutor(lanes) as pool:
         for value in inputs:
             pending.append(pool.submit(function, value))
-            if len(pending) > CPU_LANES:
+            if len(pending) > lanes:
                 yield pending.popleft().result()
         yield from (future.result() for future in pending)
+
+
+def read_ahead(values: Iterator[A]) -> Iterator[A]:
+    """Makes each value in another thread, while the caller works on the one before."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, values, None)
+        while (value := coming.result()) is not None:
+            coming = pool.submit(next, values, None)
+            yield value

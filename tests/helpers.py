@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 
 from mrt_tf.config import LogOptions
+from mrt_tf.data.batches import Batch
+from mrt_tf.training.batching import first_fit
 from mrt_tf.data.sequences import Sequences
 from mrt_tf.reading.events import read_events
 
@@ -38,6 +40,16 @@ def ring_histories(users=30, items=20, seed=0):
         f"u{user:02}": [f"i{(starts[user] + step) % items:02}" for step in range(lengths[user])]
         for user in range(users)
     }
+
+
+def batch_of(histories, targets, users=None, times=None, cells=None):
+    """A `Batch` of left-padded histories, packed if a model's `cells` function is given."""
+    histories, targets = np.array(histories, "int32"), np.array(targets, "int32")
+    count, length = histories.shape
+    users = np.zeros(count, "int32") if users is None else np.array(users, "int32")
+    times = np.zeros((count, length + 1), "int64") if times is None else times
+    places = cells and first_fit(cells(np.count_nonzero(histories, axis=1)), cells(np.array(length)))
+    return Batch(histories, targets, users, times, np.ones(histories.shape, "float32"), places)
 
 
 def randomize(layer, seed=0, scale=0.3):

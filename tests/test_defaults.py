@@ -29,3 +29,32 @@ def test_a_dense_log_trains_longer_and_refits_no_longer(items, epochs, dropout):
 @pytest.mark.parametrize(("items", "damping"), [(99_990, 0.2), (100_000, 0)])
 def test_a_large_catalogue_is_not_damped(items, damping):
     assert config_for(items).loss_damping == damping
+
+
+@pytest.mark.parametrize("robots", [0, 1, 4])
+def test_a_few_busy_users_set_no_default(robots):
+    people = pd.DataFrame({"user": np.arange(1500) // 10, "item": np.arange(1500)})
+    events = np.arange(20_000 * robots)
+    log = pd.concat([people, pd.DataFrame({"user": -1 - events // 20_000, "item": events % 7})])
+    config = Plan.read(log, {}).config
+    assert (config.exclude_seen, config.dropout) == (True, 0.5)
+
+
+def test_seen_items_are_allowed_where_most_users_repeat():
+    log = pd.DataFrame({"user": np.arange(1500) // 10, "item": np.arange(1500) % 6})
+    assert not Plan.read(log, {}).config.exclude_seen
+
+
+@pytest.mark.parametrize(
+    ("given", "ignored"),
+    [
+        ({"architecture": "sasrec", "num_preferences": 5, "num_partners": 4}, "--num_partners, --num_preferences."),
+        ({"architecture": "pop", "learning_rate": 0.1}, "--learning_rate."),
+        ({"coverage_weight": 1}, "--coverage_weight."),
+        ({"coverage_weight": 1, "causal": False}, None),
+    ],
+)
+def test_an_option_that_the_model_ignores_is_pointed_out(given, ignored):
+    log = pd.DataFrame({"user": np.arange(100) // 10, "item": np.arange(100)})
+    notes = " ".join(Plan.read(log, given).facts["notes"])
+    assert (notes.partition(" ignores ")[2] or None) == ignored

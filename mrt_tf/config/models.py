@@ -16,6 +16,11 @@ class NetworkOptions(Options):
     num_heads: int = option(2, "Attention heads.", low=1, high=16)
     feed_forward_ratio: int = option(1, "Feed-forward width over hidden size.", low=1, high=8)
     max_length: int = option(50, "How many of the newest items the model reads.", low=2, high=512)
+    causal: bool = option(
+        False, "Let items see only earlier items, so that one pass serves every prefix."
+    )
+    use_times: bool = option(False, "Let the causal network read the times of events and requests.")
+    use_titles: bool = option(False, "Use the words of the catalogue's titles and categories.")
     newest_in_tokens: bool = option(True, "Add the newest item to each preference token's input.")
     identity_values: bool = option(
         True, "Start preference identification as a plain average of the items' states."

@@ -11,7 +11,7 @@ _ROUNDS = 12
 _SHRINKAGE = 3
 
 
-def _following(sequences: Sequences) -> sparse.csr_array:
+def following(sequences: Sequences) -> sparse.csr_array:
     """Cell `(i, j)` counts how often j came soon after i, and counts a longer gap for less."""
     size, items, after = sequences.num_items + 1, sequences.items, sequences.after()
     graph = sparse.csr_array((size, size), dtype=np.float32)
@@ -40,7 +40,7 @@ def followers(sequences: Sequences, count: int) -> tuple[np.ndarray, np.ndarray]
     An affinity is the pair's count over the geometric mean of the two items' own.
     """
     scale = sparse.diags_array((sequences.counts() + _SHRINKAGE) ** -0.5, dtype=np.float32)
-    return strongest(scale @ _following(sequences) @ scale, count)
+    return strongest(scale @ following(sequences) @ scale, count)
 
 
 def cooccurrence_vectors(sequences: Sequences, width: int, seed: int) -> np.ndarray:
@@ -49,7 +49,7 @@ def cooccurrence_vectors(sequences: Sequences, width: int, seed: int) -> np.ndar
     Random vectors are averaged with their neighbours' again and again. Whitening after each
     round stops them from all becoming one.
     """
-    size, graph = sequences.num_items + 1, _following(sequences)
+    size, graph = sequences.num_items + 1, following(sequences)
     graph = graph + graph.T
     vectors = _unit(np.random.default_rng(seed).standard_normal((size, width), np.float32))
     for _ in range(_ROUNDS):
@@ -58,6 +58,12 @@ def cooccurrence_vectors(sequences: Sequences, width: int, seed: int) -> np.ndar
         variances, axes = np.linalg.eigh(vectors.T @ vectors)
         vectors = _unit(vectors @ (axes / np.sqrt(variances + 1e-3 * variances[-1])))
     return vectors
+
+
+def neighbour_vectors(sequences: Sequences, vectors: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Returns, for some items, the direction of the sum of their neighbours' vectors."""
+    graph = following(sequences)
+    return _unit((graph + graph.T)[np.flatnonzero(rows)] @ vectors)
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:

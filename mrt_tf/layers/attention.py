@@ -5,7 +5,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from mrt_tf.layers.common import HIDDEN_LOGIT, Shape, Tensor, dense, serializable
+from mrt_tf.layers.common import Shape, Tensor, dense, hiding, policy_of, serializable
 from mrt_tf.layers.noise import Dropout
 
 
@@ -25,12 +25,19 @@ class Attention(keras.Layer):
     def __init__(self, num_heads: int, dropout: float = 0.0, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.num_heads = num_heads
-        self.dropout = Dropout(dropout)
+        self.supports_masking = True
+        self.dropout = Dropout(dropout, dtype=self.dtype_policy)
 
     def build(self, queries_shape: Shape) -> None:
         hidden: Any = queries_shape[-1]
+        if hidden % self.num_heads:
+            raise ValueError(
+                "The inputs' width must be a multiple of `num_heads`. "
+                f"Received: width={hidden}, num_heads={self.num_heads}"
+            )
         self.head_size = hidden // self.num_heads
-        self.query, self.key, self.value = (dense(hidden, use_bias=False) for _ in range(3))
+        with policy_of(self):
+            self.query, self.key, self.value = (dense(hidden, use_bias=False) for _ in range(3))
         for projection in (self.query, self.key, self.value):
             projection.build(queries_shape)
 
@@ -48,7 +55,7 @@ class Attention(keras.Layer):
         keys = self.split_heads(self.key(keys))
         values = self.split_heads(self.value(values))
         logits = self.logits(queries, keys, values, positions)
-        weights = ops.softmax(logits + ops.where(visible, 0.0, HIDDEN_LOGIT)[:, None])
+        weights = ops.softmax(logits + hiding(visible, logits.dtype)[:, None])
         context = ops.matmul(self.dropout(weights, training=training), values)
         return ops.reshape(ops.swapaxes(context, 1, 2), shape), weights
 
@@ -56,8 +63,8 @@ class Attention(keras.Layer):
         return ops.einsum("rhqd,rhkd->rhqk", queries * self.head_size**-0.5, keys)
 
     def split_heads(self, vectors: Tensor) -> Tensor:
-        rows, width = ops.shape(vectors)[:2]
-        return ops.swapaxes(ops.reshape(vectors, [rows, width, -1, self.head_size]), 1, 2)
+        rows, width, hidden = ops.shape(vectors)
+        return ops.swapaxes(ops.reshape(vectors, [rows, width, hidden // self.head_size, self.head_size]), 1, 2)
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "num_heads": self.num_heads, "dropout": self.dropout.rate}

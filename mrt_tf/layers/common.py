@@ -1,9 +1,11 @@
 """What the layers share: type names, and Keras layers with BERT's initial weights."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import keras
-import tensorflow as tf
+from keras import ops
 
 Tensor: TypeAlias = Any
 Shape: TypeAlias = tuple[int | None, ...]
@@ -22,26 +24,32 @@ def dense(units: int, **kwargs: Any) -> keras.layers.Dense:
     return keras.layers.Dense(units, kernel_initializer=small_normal(), **kwargs)
 
 
-class RowEmbedding(keras.layers.Embedding):
-    def call(self, inputs: Tensor) -> Tensor:
-        # Keras reads the variable and then gathers. Once rows have been updated in place,
-        # TensorFlow copies the whole table for every such read.
-        return tf.gather(self.embeddings.value, inputs)
-
-
-def embedding(rows: int, width: int) -> keras.layers.Embedding:
-    return RowEmbedding(rows, width, embeddings_initializer=small_normal())
-
-
 def layer_norm() -> keras.layers.LayerNormalization:
     return keras.layers.LayerNormalization(epsilon=1e-8)
 
 
+@contextlib.contextmanager
+def policy_of(layer: keras.Layer) -> Iterator[None]:
+    """Layers made in this block get the dtype policy of `layer`."""
+    outer = keras.config.dtype_policy()
+    keras.config.set_dtype_policy(layer.dtype_policy)
+    try:
+        yield
+    finally:
+        keras.config.set_dtype_policy(outer)
+
+
+def hiding(visible: Tensor, dtype: str) -> Tensor:
+    """What to add to attention logits so that only the `visible` ones count. It fits float16."""
+    return ops.cast(ops.logical_not(visible), dtype) * -3e4
+
+
 def with_ones(vectors: Tensor) -> Tensor:
     """Appends a 1 to each vector, so that a dot product can add a bias."""
-    return keras.ops.concatenate([vectors, keras.ops.ones_like(vectors[..., :1])], axis=-1)
+    return ops.concatenate([vectors, ops.ones_like(vectors[..., :1])], axis=-1)
 
 
 def unit(vectors: Tensor) -> Tensor:
-    squares = keras.ops.sum(vectors * vectors, axis=-1, keepdims=True)
-    return vectors * keras.ops.rsqrt(squares + 1e-12)
+    """Scales vectors to length 1, in float32."""
+    vectors = ops.cast(vectors, "float32")
+    return vectors * ops.rsqrt(ops.sum(ops.square(vectors), axis=-1, keepdims=True) + 1e-12)

@@ -20,8 +20,8 @@ class PreferenceIdentification(TokenStack):
 
     Call arguments:
         inputs: `[batch, K + length, hidden]`, the encoder's output.
-        padding_mask: `[batch, K + length]`, false at padding.
-        layout: In place of `padding_mask`, the layout in which `inputs` are packed.
+        padding_mask: `[batch, K + length]`, false at padding. A Keras mask does the same.
+        layout: In place of a mask, the layout in which `inputs` are packed.
 
     Returns:
         The preferences P, `[batch, K, hidden]`, and the attention matrix A, `[batch, K, length]`:
@@ -46,10 +46,11 @@ class PreferenceIdentification(TokenStack):
         inputs: Tensor,
         padding_mask: Tensor = None,
         *,
+        mask: Tensor = None,
         layout: Layout | None = None,
         training: bool = False,
     ) -> tuple[Tensor, Tensor]:
-        layout = layout or Layout(padding_mask)
+        layout = layout or self.plain_layout(inputs, padding_mask, mask)
         (block,) = self.blocks
         visible = layout.visible() & self.is_item(layout)[:, None, :]
         context, weights = block.attention(inputs, inputs, inputs, visible, training=training)
@@ -62,6 +63,9 @@ class PreferenceIdentification(TokenStack):
         )
         # A packed row never begins with an item either, so its first K columns are zero too.
         return block.combine(tokens, context, training), attention[:, :, self.num_preferences :]
+
+    def compute_mask(self, inputs: Tensor, previous_mask: Tensor) -> None:
+        return None  # Every preference is real.
 
     def get_config(self) -> dict[str, Any]:
         config = {**super().get_config(), "identity_values": self.identity_values}

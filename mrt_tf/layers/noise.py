@@ -40,6 +40,7 @@ class Dropout(keras.Layer):
 
     def __init__(self, rate: float, **kwargs: Any) -> None:
         super().__init__(**kwargs)
+        self.supports_masking = True
         self.rate = rate
         self.noise = Noise()
 

@@ -5,7 +5,7 @@ from typing import Any
 import keras
 
 from mrt_tf.layers.attention import Attention
-from mrt_tf.layers.common import Shape, Tensor, dense, layer_norm, serializable
+from mrt_tf.layers.common import Shape, Tensor, dense, layer_norm, policy_of, serializable
 from mrt_tf.layers.noise import Dropout
 
 
@@ -32,15 +32,17 @@ class TransformerLayer(keras.Layer):
         self.attention = attention
         self.feed_forward_ratio = feed_forward_ratio
         self.activation = activation
-        self.dropout = Dropout(dropout)
+        self.supports_masking = True
+        self.dropout = Dropout(dropout, dtype=self.dtype_policy)
 
     def build(self, inputs_shape: Shape) -> None:
         hidden: Any = inputs_shape[-1]
-        self.projection = dense(hidden)
-        self.attention_norm = layer_norm()
-        self.expand = dense(hidden * self.feed_forward_ratio, activation=self.activation)
-        self.contract = dense(hidden)
-        self.output_norm = layer_norm()
+        with policy_of(self):
+            self.projection = dense(hidden)
+            self.attention_norm = layer_norm()
+            self.expand = dense(hidden * self.feed_forward_ratio, activation=self.activation)
+            self.contract = dense(hidden)
+            self.output_norm = layer_norm()
         self.attention.build(inputs_shape)
         for layer in (self.projection, self.attention_norm, self.expand, self.output_norm):
             layer.build(inputs_shape)

@@ -6,14 +6,15 @@ import numpy as np
 from keras import ops
 
 from mrt_tf.config import EditingOptions, ModelOptions
-from mrt_tf.data.cooccurrence import cooccurrence_vectors
+from mrt_tf.data.corpus import Corpus
 from mrt_tf.data.queries import Query
 from mrt_tf.data.sequences import Sequences
-from mrt_tf.layers.common import HIDDEN_LOGIT, Tensor, unit
-from mrt_tf.layers.layout import Layout, PackedLayout
-from mrt_tf.models.objective import Objective, left_pad, split_arguments
-
-COOCCURRENCE_NORM = 0.8
+from mrt_tf.data.titles import title_matrix, title_vectors
+from mrt_tf.layers.common import HIDDEN_LOGIT, Tensor, policy_of, unit
+from mrt_tf.layers.embedding import RowEmbedding, embedding
+from mrt_tf.models.negatives import Negatives
+from mrt_tf.models.objective import Objective, split_arguments
+from mrt_tf.models.padding import left_pad
 
 
 class NextItemModel(Objective):
@@ -41,16 +42,19 @@ class NextItemModel(Objective):
     def __init__(
         self, num_items: int, num_categories: int = 0, num_users: int = 0, **options: Any
     ) -> None:
+        # The memory is a source of the ranking; stored Keras files still name it, with no counts.
+        options.pop("transition_memory", None)
         settings, kwargs = split_arguments(ModelOptions, options)
         super().__init__(self.weigh_terms(settings), settings.max_length, **kwargs)
         self.options = settings
         self.num_items, self.num_categories, self.num_users = num_items, num_categories, num_users
-        rows = (num_items + 1,)
-        self.frequencies = self.add_weight(shape=rows, initializer="zeros", trainable=False)
-        self.categories = self.add_weight(
-            shape=rows, initializer="zeros", dtype="int32", trainable=False
-        )
-        self.create_layers(settings)
+        table = {"shape": (num_items + 1,), "initializer": "zeros", "trainable": False}
+        self.frequencies = self.add_weight(**table, autocast=False)
+        # TensorFlow keeps int32 variables on the CPU, where XLA on a GPU cannot read them.
+        self.categories = self.add_weight(**table, dtype="int64")
+        self.negatives = Negatives(num_items)
+        with policy_of(self):
+            self.create_layers(settings)
 
     @staticmethod
     def weigh_terms(options: ModelOptions) -> dict[str, float]:
@@ -59,6 +63,11 @@ class NextItemModel(Objective):
 
     def create_layers(self, options: ModelOptions) -> None:
         """Makes the model's layers and weights."""
+
+    def create_item_table(self, width: int) -> RowEmbedding:
+        """Makes the layer that gives each item its vector. A model keeps it as `self.items`."""
+        title_size = self.options.hidden_size if self.options.use_titles else 0
+        return embedding(self.num_items + 1, width, title_size)
 
     def encode(self, histories: Tensor) -> Tensor:
         """Turns left-padded `[batch, length]` histories into `[batch, depth]` queries."""
@@ -74,6 +83,7 @@ class NextItemModel(Objective):
 
     def score(self, queries: Tensor, vectors: Tensor) -> Tensor:
         """Scores `[..., n, depth]` items for `[..., m, depth]` queries, giving `[..., m, n]`."""
+        queries, vectors = (ops.cast(side, "float32") for side in (queries, vectors))
         return ops.einsum("...md,...nd->...mn", queries, vectors)
 
     def similarities(self, item: int, vectors: Tensor) -> Tensor:
@@ -88,13 +98,17 @@ class NextItemModel(Objective):
     def adapt(self, sequences: Sequences, categories: np.ndarray | None = None) -> None:
         """Takes from the training data whatever is counted rather than learned."""
         self.frequencies.assign(sequences.counts() / len(sequences))
+        self.negatives.adapt(sequences.counts())
         if categories is not None:
             self.categories.assign(np.append(0, categories[: self.num_items]))
 
-    def start_from_cooccurrence(self, sequences: Sequences, seed: int) -> None:
-        """Replaces the random rows of the model's item table, which is named `items`."""
-        vectors = cooccurrence_vectors(sequences, self.items.output_dim, seed)
-        self.items.embeddings.assign(COOCCURRENCE_NORM * vectors)
+    def read_titles(self, corpus: Corpus) -> None:
+        """Takes the catalogue's words into the item vectors, under `use_titles`."""
+        if self.options.use_titles and self.trainable_weights:
+            matrix = title_matrix(corpus)
+            if matrix is not None:
+                titles = self.items.titles
+                titles.assign(title_vectors(matrix, titles.shape[1], like=titles.numpy()))
 
     def build(self, input_shape: Any = None) -> None:
         self.call(ops.ones((1, 2), "int32"))
@@ -108,14 +122,9 @@ class NextItemModel(Objective):
             items > 0, self.score(self.encode(histories), self.item_vectors(items)), HIDDEN_LOGIT
         )
 
-    def layout(self, items: Tensor, training: bool, prefix: int = 0, extra: int = 0) -> Layout:
-        """Lays out a batch with `prefix` columns before its histories and `extra` after them."""
-        if training and self.widths:
-            return PackedLayout(items > 0, [width + extra for width in self.widths], prefix)
-        return Layout(items > 0)
-
     def sizes(self) -> dict[str, int]:
         return {key: getattr(self, key) for key in ("num_items", "num_categories", "num_users")}
 
     def get_config(self) -> dict[str, Any]:
-        return {"name": self.name, **self.sizes(), **self.options.values()}
+        own = {"name": self.name, "dtype": self.dtype_policy.name}
+        return own | self.sizes() | self.options.values()

@@ -3,15 +3,19 @@
 import dataclasses
 from typing import Any
 
+import numpy as np
 from keras import ops
 
 from mrt_tf.config import ModelOptions
 from mrt_tf.data.batches import Batch
-from mrt_tf.layers.common import Tensor, embedding, serializable
-from mrt_tf.layers.layout import Layout
+from mrt_tf.data.sequences import Sequences
+from mrt_tf.layers.common import Tensor, serializable
+from mrt_tf.layers.embedding import embedding
+from mrt_tf.layers.layout import Layout, layout_of
 from mrt_tf.layers.sequence_encoder import SequenceEncoder
 from mrt_tf.models.baselines.sequential import LeftToRight, successors, whole_sequences
-from mrt_tf.models.losses import binary_loss, draw_outside, sample_candidates, weighted_mean
+from mrt_tf.models.losses import binary_loss, draw_outside, weighted_mean
+from mrt_tf.models.negatives import Negatives
 from mrt_tf.models.objective import Terms
 
 
@@ -34,6 +38,12 @@ class CaFe(LeftToRight):
         self.item_encoder = SequenceEncoder(options, "sasrec", options.local_heads)
         one_head = dataclasses.replace(options, num_heads=1, local_heads=0)
         self.intent_encoder = SequenceEncoder(one_head, "sasrec")
+        self.intent_negatives = Negatives(self.num_categories)
+
+    def adapt(self, sequences: Sequences, categories: np.ndarray | None = None) -> None:
+        super().adapt(sequences, categories)
+        size = self.num_categories + 1
+        self.intent_negatives.adapt(np.bincount(self.categories, sequences.counts(), size))
 
     def states(self, items: Tensor, layout: Layout, training: bool) -> Tensor:
         scale, recency = self.options.hidden_size**0.5, layout.recency()
@@ -58,15 +68,16 @@ class CaFe(LeftToRight):
         return ops.log_sigmoid(super().score(r, items)) + ops.log_sigmoid(super().score(z, intents))
 
     def loss_terms(self, batch: Batch, training: bool = False) -> Terms:
-        layout = self.layout(batch.histories, training)
+        layout = layout_of(batch.histories > 0, batch.places)
         r, z = ops.split(self.states(layout.pack(batch.histories), layout, training), 2, axis=-1)
         items = whole_sequences(batch), successors(batch)
-        intents = [ops.take(self.categories, ids) for ids in items]
+        intents = [ops.cast(ops.take(self.categories, ids), "int32") for ids in items]
+        weights = layout.pack(batch.weights)
 
         def binary(states: Tensor, table: Any, owned: Tensor, labels: Tensor) -> Tensor:
             negatives = draw_outside(self.noise, owned, labels, table.input_dim - 1)
             pairs = ops.stack([layout.pack(labels), layout.pack(negatives)], axis=-1)
-            return binary_loss(ops.sum(states[..., None, :] * table(pairs), -1), pairs[..., 0] > 0)
+            return binary_loss(ops.sum(states[..., None, :] * table(pairs), -1), pairs[..., 0] > 0, weights)
 
         if self.options.item_loss == "binary":
             return {
@@ -75,16 +86,15 @@ class CaFe(LeftToRight):
             }
         items_only = ops.concatenate([r, ops.zeros_like(z)], axis=-1)
         return {
-            "next_item": self.softmax_at(items_only, items[1], batch.histories, layout),
-            "next_intent": self.intent_softmax(z, layout.pack(intents[1])),
+            "next_item": self.softmax_at(items_only, items[1], batch.histories, batch.weights, layout),
+            "next_intent": self.intent_softmax(z, layout.pack(intents[1]), weights),
         }
 
-    def intent_softmax(self, z: Tensor, labels: Tensor) -> Tensor:
+    def intent_softmax(self, z: Tensor, labels: Tensor, weights: Tensor) -> Tensor:
         """The cross-entropy of the next intents. Very many intents are sampled, as items are."""
-        count, negatives = self.num_categories + 1, self.options.num_negatives
-        candidates, offsets = ops.arange(count), 0.0
-        if 0 < 4 * negatives < count:
-            shares = ops.segment_sum(self.frequencies, self.categories, count)
-            candidates, offsets = sample_candidates(self.noise, shares, labels, negatives)
-        normalizer = ops.logsumexp(super().score(z, self.intents(candidates)) + offsets, axis=-1)
-        return weighted_mean(normalizer - ops.sum(z * self.intents(labels), axis=-1), labels > 0)
+        count = self.options.num_negatives
+        count = count if 4 * count < self.num_categories else 0
+        candidates, offsets = self.intent_negatives.draw(self.noise, count)
+        total = ops.logsumexp(super().score(z, self.intents(candidates)) + offsets, axis=-1)
+        wanted = ops.cast(ops.sum(z * self.intents(labels), axis=-1), "float32")
+        return weighted_mean(total - wanted, labels > 0, weights)

@@ -1,6 +1,6 @@
 """The next-item losses."""
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -14,99 +14,94 @@ TARGET_DECAY = 0.4
 _REDRAWS = 3
 
 
-def weighted_mean(values: Tensor, weights: Tensor) -> Tensor:
-    weights = ops.broadcast_to(ops.cast(weights, values.dtype), ops.shape(values))
-    return ops.sum(values * weights) / ops.maximum(ops.sum(weights), 1)
+class Examples(NamedTuple):
+    """What each of `n` predictions should say.
+
+    Attributes:
+        targets: `[n, num_targets]`, the next item and those after it, padded with 0.
+        seen: `[n, length]`, the items that the prediction was made from.
+        weights: `[n]`, each prediction's sample weight.
+    """
+
+    targets: Tensor
+    seen: Tensor
+    weights: Tensor
+
+    def take(self, rows: Tensor) -> "Examples":
+        return Examples(*(ops.take(values, rows, axis=0) for values in self))
+
+
+def weighted_mean(values: Tensor, shares: Tensor, sample_weights: Tensor = 1.0) -> Tensor:
+    """As in Keras's losses, sample weights scale the values and not what they are divided by."""
+    shares = ops.broadcast_to(ops.cast(shares, "float32"), ops.shape(values))
+    total = ops.sum(ops.cast(values, "float32") * (shares * sample_weights))
+    return total / ops.maximum(ops.sum(shares), 1)
 
 
 def softmax_loss(
-    model: NextItemModel, queries: Tensor, targets: Tensor, seen: Tensor, num_negatives: int
+    model: NextItemModel, queries: Tensor, examples: Examples, num_negatives: int
 ) -> Tensor:
-    """Eq. 8: the mean negative log-likelihood of the targets.
+    """Eq. 8: the mean negative log-likelihood of the targets, for `[..., n, depth]` queries.
 
-    Args:
-        model: Scores the items.
-        queries: `[..., batch, depth]`.
-        targets: `[batch, num_targets]`, padded with 0. Each counts `TARGET_DECAY` times as much
-            as the one before it.
-        seen: `[batch, length]`, each row's history. Under `ignore_seen` these items are neither
-            negatives nor targets: they will be filtered out, so no capacity is spent on them.
-        num_negatives: 0 normalises over the whole catalogue; see `sample_candidates`.
+    Each target counts `TARGET_DECAY` times as much as the one before it. Under `ignore_seen`, seen
+    items are neither targets nor rivals: they will be filtered out, so nothing is spent on them.
     """
-    counted, hidden = targets > 0, []
+    targets, seen, weights = examples
+    counted, left_out = targets > 0, []
     if model.options.ignore_seen:
         counted &= ~ops.any(targets[:, :, None] == seen[:, None, :], axis=-1)
-        hidden.append(seen)
+        left_out.append(seen)
+    wanted = score_each(model, queries, targets)
     if num_negatives:
-        candidates, offsets = sample_candidates(
-            model.noise, model.frequencies, targets, num_negatives
-        )
-        hidden.append(targets)
+        # A row's own targets enter the sum exactly, and only the other items by estimate.
+        others = log_total(model, queries, [*left_out, targets], num_negatives)
+        own = ops.where(counted, wanted, HIDDEN_LOGIT)
+        total = _logsumexp(ops.concatenate([others, own], axis=-1))
     else:
-        candidates, offsets = ops.arange(model.num_items + 1), 0.0
-    offsets = ops.where(candidates > 0, offsets, HIDDEN_LOGIT)
-    if hidden:
-        offsets += _hide(ops.concatenate(hidden, axis=1), candidates)
-
-    flat = ops.reshape(queries, [-1, queries.shape[-1]])
-    logits = model.score(flat, model.item_vectors(candidates))
-    logits = ops.reshape(logits, [*ops.shape(queries)[:-1], ops.shape(candidates)[0]])
-    normalizer, wanted = (
-        _logsumexp(logits + offsets)[..., None],
-        score_each(model, queries, targets),
-    )
-    if num_negatives:
-        # A row's own targets are certain to be drawn, so they enter exactly, not by estimate.
-        exact = ops.concatenate([normalizer, ops.where(counted, wanted, HIDDEN_LOGIT)], axis=-1)
-        normalizer = _logsumexp(exact)[..., None]
+        total = log_total(model, queries, left_out, 0)
+    losses = damp(ops.where(counted, total - wanted, 0.0), model.options.loss_damping)
     decay = TARGET_DECAY ** np.arange(targets.shape[1], dtype="float32")
-    losses = damp(ops.where(counted, normalizer - wanted, 0.0), model.options.loss_damping)
-    return weighted_mean(losses, ops.where(counted, decay, 0.0))
+    return weighted_mean(losses, ops.where(counted, decay, 0.0), weights[:, None])
 
 
 def damp(losses: Tensor, power: float) -> Tensor:
     """Turns `-log p` into the generalised cross-entropy, `(1 - p^power) / power`.
 
-    Its gradient is the plain one times `p^power`, so a target that nothing foretold counts less.
+    Its gradient is the plain one times `p^power`, so a target that nothing predicted counts less.
     """
     return -ops.expm1(-power * losses) / power if power else losses
 
 
-def sample_candidates(
-    noise: Noise, shares: Tensor, targets: Tensor, num_negatives: int
-) -> tuple[Tensor, Tensor]:
-    """Returns the batch's own targets and uniformly random items, sorted, and their corrections.
-
-    Weighting each candidate by how often it was drawn, over how often it was expected to be,
-    makes the sum over them an unbiased estimate of the sum over the whole catalogue.
-    `shares` has each item number's share of all targets.
-    """
-    targets, num_items = ops.reshape(targets, [-1]), shares.shape[0] - 1
-    uniform = noise.integers([num_negatives], 1, num_items)
-    candidates = ops.sort(ops.concatenate([targets, uniform]))
-    first, end = (ops.searchsorted(candidates, candidates, side) for side in ("left", "right"))
-    from_batch = ops.sum(ops.cast(targets > 0, "float32")) * ops.take(shares, candidates)
-    weights = ops.cast(end - first, "float32") / (from_batch + num_negatives / num_items)
-    is_first = first == ops.arange(ops.shape(candidates)[0])
-    return candidates, ops.where(is_first & (candidates > 0), ops.log(weights), HIDDEN_LOGIT)
+def log_total(
+    model: NextItemModel, queries: Tensor, left_out: list[Tensor], num_negatives: int
+) -> Tensor:
+    """Returns `[..., n, 1]`: the log of the softmax's sum, less each row's `left_out` items."""
+    candidates, offsets = model.negatives.draw(model.noise, num_negatives)
+    flat = ops.reshape(queries, [-1, queries.shape[-1]])
+    logits = ops.add(model.score(flat, model.item_vectors(candidates)), offsets)
+    if left_out:
+        items = ops.concatenate(left_out, axis=1)
+        items = ops.tile(items, [ops.shape(flat)[0] // ops.shape(items)[0], 1])
+        logits = _hide(logits, items, candidates if num_negatives else None)
+    return ops.reshape(_logsumexp(logits), [*ops.shape(queries)[:-1], 1])
 
 
-def _hide(items: Tensor, candidates: Tensor) -> Tensor:
-    """Returns `[batch, candidates]` offsets that remove each row's `items`."""
-    count, size = ops.shape(items)[0], ops.shape(candidates)[0]
-    columns = ops.searchsorted(candidates, ops.reshape(items, [-1]))
-    columns = ops.reshape(ops.minimum(columns, size - 1), ops.shape(items))
-    rows = ops.broadcast_to(ops.arange(count)[:, None], ops.shape(items))
-    offsets = ops.where(ops.take(candidates, columns) == items, HIDDEN_LOGIT, 0.0)
-    return ops.scatter(ops.stack([rows, columns], axis=-1), offsets, [count, size])
+def _hide(logits: Tensor, items: Tensor, candidates: Tensor | None) -> Tensor:
+    """Removes each row's `items` from logits for all items, or for sorted `candidates`."""
+    columns, found = items, items > 0
+    if candidates is not None:
+        columns = ops.searchsorted(candidates[:-1], ops.reshape(items, [-1]))
+        columns = ops.reshape(columns, ops.shape(items))
+        found = ops.take(candidates, columns) == items
+    rows = ops.broadcast_to(ops.arange(ops.shape(items)[0])[:, None], ops.shape(items))
+    cells = ops.stack([rows, columns], axis=-1)
+    return tf.tensor_scatter_nd_add(logits, cells, ops.where(found, HIDDEN_LOGIT, 0.0))
 
 
-@tf.custom_gradient
-def _logsumexp(logits: Tensor) -> tuple[Tensor, Any]:
-    """One fused softmax gives the value and its gradient, in half the passes over the logits."""
-    probabilities = ops.softmax(logits)
-    value = ops.max(logits, axis=-1) - ops.log(ops.max(probabilities, axis=-1))
-    return value, lambda upstream: upstream[..., None] * probabilities
+def _logsumexp(logits: Tensor) -> Tensor:
+    """Over the last axis, in fewer passes than the library's, which allows for infinities."""
+    top = ops.stop_gradient(ops.max(logits, axis=-1, keepdims=True))
+    return top + ops.log(ops.sum(ops.exp(logits - top), axis=-1, keepdims=True))
 
 
 def score_each(model: NextItemModel, queries: Tensor, items: Tensor) -> Tensor:
@@ -114,9 +109,10 @@ def score_each(model: NextItemModel, queries: Tensor, items: Tensor) -> Tensor:
     return model.score(queries[..., None, :], model.item_vectors(items))[..., 0, :]
 
 
-def binary_loss(scores: Tensor, real: Tensor) -> Tensor:
+def binary_loss(scores: Tensor, real: Tensor, sample_weights: Tensor) -> Tensor:
     """`-log σ(s⁺) - log σ(-s⁻)` for `[..., 2]` scores, averaged where `real`."""
-    return weighted_mean(ops.softplus(-scores[..., 0]) + ops.softplus(scores[..., 1]), real)
+    losses = ops.softplus(-scores[..., 0]) + ops.softplus(scores[..., 1])
+    return weighted_mean(losses, real, sample_weights)
 
 
 def draw_outside(noise: Noise, owned: Tensor, labels: Tensor, count: int) -> Tensor:

@@ -3,20 +3,24 @@
 from typing import TYPE_CHECKING, Any
 
 import keras
+import numpy as np
+import tensorflow as tf
 from keras import ops
 
 from mrt_tf.config import EditingOptions
 from mrt_tf.data.batches import Batch
 from mrt_tf.layers import PreferenceRecombination, PreferenceSeparation
-from mrt_tf.layers.common import Tensor, serializable
-from mrt_tf.models.losses import softmax_loss
+from mrt_tf.layers.common import Tensor, policy_of, serializable
+from mrt_tf.models.losses import Examples, softmax_loss, weighted_mean
 from mrt_tf.models.objective import Pretraining, Terms, split_arguments
+from mrt_tf.models.pairs import Pairs
 
 if TYPE_CHECKING:
     from mrt_tf.models.mrtransformer import MrTransformer
 
-# Each sequence makes `num_partners` predictions, so a large catalogue is sampled for them.
-PAIR_NEGATIVES = 256
+# Each sequence makes `num_partners` predictions, so a network that samples its own softmax draws
+# fewer items for these. One that does not gets the exact loss, as far as the memory allows.
+PAIR_NEGATIVES, MAX_EXACT_ITEMS = 256, 16_384
 
 
 @serializable
@@ -42,62 +46,71 @@ class PreferenceEditingModel(Pretraining):
         }
         if settings.joint_weight:
             weights |= {k: settings.joint_weight * w for k, w in network.term_weights.items()}
-        super().__init__(network, weights, **kwargs)
+        super().__init__(network, weights, **{"dtype": network.dtype_policy} | kwargs)
         self.options = settings
-        self.separation = PreferenceSeparation(settings.separation)
-        self.recombination = PreferenceRecombination()
+        self.trains_every_position = network.trains_every_position
+        with policy_of(self):
+            self.separation = PreferenceSeparation(settings.separation)
+            self.recombination = PreferenceRecombination()
 
     def train_step(self, data: Any) -> Terms:
-        """Pairs each sequence with `num_partners` random others from its batch, and learns.
+        """Pairs each sequence with `num_partners` random others, edits every pair, and learns."""
+        batch = self.as_batch(data)
+        examples, pairs = self.pair(batch)
+        with tf.GradientTape() as tape:
+            preferences, attention = self.network.identify(batch, training=True)  # Eq. 3 and 4
+            edited = self.edit(*pairs.sides(preferences))  # Eq. 10 to 13
+            terms = self.editing_terms(*edited, pairs, examples)  # Eq. 14 to 17
+            terms |= self.joint_terms(preferences, attention, examples)  # Eq. 18
+            terms = self.with_total(terms)
+            loss = self.scaled(terms["loss"])
+        return self.apply(tape.gradient(loss, self.trainable_weights), terms, data)
 
-        The batch is shuffled into a ring, and each sequence meets its neighbours up to
-        `num_partners / 2` places away on either side. So every sequence is encoded once, and
-        every pair is edited once and trains both of its sides.
-        """
-        batches = self.deal(data)
-        rings = [ops.argsort(self.noise.uniform(ops.shape(batch.users))) for batch in batches]
-        return self.descend(
-            [
-                self.differentiate(batch, ring=ring)
-                for batch, ring in zip(batches, rings, strict=True)
-            ]
-        )
+    def loss_terms(self, batch: Batch, training: bool = False) -> Terms:
+        """The same terms, for `evaluate`."""
+        examples, pairs = self.pair(batch)
+        preferences, attention = self.network.identify(batch, training)
+        terms = self.editing_terms(*self.edit(*pairs.sides(preferences)), pairs, examples)
+        return terms | self.joint_terms(preferences, attention, examples)
 
-    def loss_terms(self, batch: Batch, training: bool = False, ring: Tensor = None) -> Terms:
-        """Eq. 14 to 18, as means over the pairs."""
-        preferences, attention = self.network.preferences(batch.histories, training)
-        size = ops.shape(preferences)[0]
-        ring = ops.arange(size) if ring is None else ring
-        # In a batch too small for distinct partners they repeat, but none is the sequence itself.
-        distances = 1 + ops.arange(self.options.num_partners // 2) % ops.maximum(size - 1, 1)
-        places = ops.argsort(ring)
-        ahead = ops.take(ring, (places + distances[:, None]) % size)
-        behind = ops.take(ring, (places - distances[:, None]) % size)
-
-        y = ops.take(preferences, ahead, axis=0)
-        x = ops.broadcast_to(preferences, ops.shape(y))
-        edited_x, edited_y, regularization = self.edit(x, y)
-
-        # Row i of `edited_y` belongs to the sequence ahead of i; send it back to its owner.
-        returned = ops.take_along_axis(self.network.pool(edited_y), behind[..., None], axis=1)
-        queries = ops.concatenate([self.network.pool(edited_x), returned])
-        negatives = PAIR_NEGATIVES if self.network.num_items > 4 * PAIR_NEGATIVES else 0
-        # Eq. 15 adds the two sides' losses, which is twice their mean.
-        prediction = 2 * softmax_loss(
-            self.network, queries, batch.targets[:, :1], batch.histories, negatives
-        )
-        terms = {"prediction": prediction, "regularization": regularization}
-        if self.options.joint_weight:
-            terms |= self.network.recommendation_terms(preferences, attention, batch)
-        return terms
+    def pair(self, batch: Batch) -> tuple[Examples, Pairs]:
+        """Draws one sequence for each history, and more of their prefixes if partners are short."""
+        examples, partners = self.network.examples(batch), self.options.num_partners
+        wanted = ops.maximum(ops.shape(batch.histories)[0], partners + 1)
+        return examples, Pairs.draw(self.noise, examples.targets[:, 0] > 0, wanted, partners)
 
     def edit(self, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Swaps the common preferences (Eq. 13). Returns P'_x, P'_y and L_reg (Eq. 16 and 17)."""
+        """Swaps the common preferences. Returns P'_x, P'_y and each pair's L_reg (Eq. 16, 17)."""
         common_x, unique_x, common_y, unique_y = self.separation(x, y)
         edited_x = self.recombination(common_y, unique_x)
         edited_y = self.recombination(common_x, unique_y)
         gaps = (x - edited_x, y - edited_y, common_x - common_y)
-        return edited_x, edited_y, ops.mean(sum(ops.square(gap) for gap in gaps))
+        return edited_x, edited_y, ops.mean(sum(ops.square(gap) for gap in gaps), axis=(-2, -1))
+
+    def editing_terms(
+        self, edited_x: Tensor, edited_y: Tensor, gaps: Tensor, pairs: Pairs, examples: Examples
+    ) -> Terms:
+        """L_pred and L_reg, as means over the pairs."""
+        network = self.network
+        queries = pairs.by_owner(network.pool(edited_x), network.pool(edited_y))
+        paired = examples._replace(targets=examples.targets[:, :1]).take(pairs.ring)
+        negatives = min(network.options.num_negatives, PAIR_NEGATIVES)
+        if not negatives and network.num_items > MAX_EXACT_ITEMS:
+            negatives = MAX_EXACT_ITEMS // 4
+        return {
+            # Eq. 15 adds the two sides' losses, which is twice their mean.
+            "prediction": 2 * softmax_loss(network, queries, paired, negatives),
+            "regularization": weighted_mean(gaps, paired.targets[:, 0] > 0, paired.weights),
+        }
+
+    def joint_terms(self, preferences: Tensor, attention: Tensor, examples: Examples) -> Terms:
+        """Eq. 18's L: the network's own loss, on the preferences as they were before editing."""
+        if not self.options.joint_weight:
+            return {}
+        return self.network.recommendation_terms(preferences, attention, examples)
+
+    def cells(self, lengths: np.ndarray) -> np.ndarray:
+        return self.network.cells(lengths)
 
     def get_config(self) -> dict[str, Any]:
         network = keras.saving.serialize_keras_object(self.network)

@@ -1,6 +1,6 @@
 """A stage's network, stored weight by weight under each one's name."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -12,9 +12,15 @@ from mrt_tf.runs.arrays import read_arrays, write_arrays
 from mrt_tf.runs.run import Run
 
 
-def save_model(model: NextItemModel, run: Run, stage: str, notes: Mapping[str, object]) -> None:
-    notes = {"sizes": model.sizes(), **notes}
-    write_arrays(run.weights(stage), notes, network=named_weights(model))
+def save_model(
+    model: NextItemModel,
+    run: Run,
+    stage: str,
+    curve: Sequence[Mapping[str, float]],
+    ranking: Mapping[str, np.ndarray],
+) -> None:
+    notes = {"sizes": model.sizes(), "curve": curve}
+    write_arrays(run.weights(stage), notes, network=named_weights(model), ranking=ranking)
 
 
 def stored_weights(model: NextItemModel, run: Run, stage: str) -> dict[str, np.ndarray]:

@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from mrt_tf.config import MAX_K
 from mrt_tf.layers.common import Tensor
-from mrt_tf.models.objective import newest_order
+from mrt_tf.models.padding import newest_order
 from mrt_tf.ranking.scorer import LOWEST, Scorer, best_items
 from mrt_tf.runs.atomic import atomically
 from mrt_tf.runtime import writing

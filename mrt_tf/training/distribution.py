@@ -3,14 +3,13 @@
 import functools
 import json
 import os
-from collections.abc import Callable
-from typing import Any
 
 import tensorflow as tf
 
-from mrt_tf.data.batches import Batch
-from mrt_tf.models.objective import Objective, Terms
-from mrt_tf.runtime import CPU_LANES
+from mrt_tf.runtime import usable_cores
+
+# With fewer predictions, a lane spends its time on the overhead of each operation.
+_MIN_LANE_SIZE = 96
 
 
 @functools.cache
@@ -29,9 +28,16 @@ class Devices:
         self.strategy = strategy or _automatic_strategy()
         self.replicas = self.strategy.num_replicas_in_sync
         self.gpus = tf.config.list_physical_devices("GPU")
-        self.lanes = 1 if self.gpus or self.replicas > 1 else CPU_LANES
-        #: How many parts a batch is dealt into.
-        self.parts = self.replicas * self.lanes
+
+    def lanes(self, batch_size: int) -> int:
+        """How many parts of a batch a CPU works on at once.
+
+        The model's operations are too small for threads to share well, so two single-threaded
+        halves beat one two-threaded whole.
+        """
+        if self.gpus or self.replicas > 1:
+            return 1
+        return max(1, min(usable_cores(), batch_size // _MIN_LANE_SIZE))
 
     def describe(self) -> str:
         details = map(tf.config.experimental.get_device_details, self.gpus)
@@ -48,20 +54,3 @@ class Devices:
             lambda _: tf.constant([float(number)])
         )
         return bool(tf.reduce_all(self.strategy.gather(mine, axis=0) == number))
-
-    def step_function(self, objective: Objective) -> Callable[[Batch], Terms]:
-        """Returns a function that trains on one whole batch, which every worker passes alike."""
-
-        @tf.function(autograph=False)
-        def step(batch: Any) -> Terms:
-            self.strategy.run(objective.train_step, args=(batch,))
-            return {name: tracker.result() for name, tracker in objective.trackers.items()}
-
-        def deal_and_step(batch: Batch) -> Terms:
-            def part(replica: Any) -> Batch:
-                rows = batch.part(replica.replica_id_in_sync_group, self.replicas)
-                return Batch(*map(tf.constant, rows))
-
-            return step(self.strategy.experimental_distribute_values_from_function(part))
-
-        return deal_and_step

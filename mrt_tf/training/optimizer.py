@@ -7,7 +7,6 @@ import tensorflow as tf
 
 from mrt_tf.config import TrainingOptions
 from mrt_tf.layers.common import Tensor
-from mrt_tf.models.objective import sum_gradients
 
 
 class RowwiseAdamW(keras.optimizers.Adam):
@@ -17,12 +16,17 @@ class RowwiseAdamW(keras.optimizers.Adam):
     Gradients are clipped after the replicas' are summed, so the replica count changes nothing.
     """
 
-    def __init__(self, options: TrainingOptions, steps: int) -> None:
-        warmup = max(1, round(options.warmup_share * steps))
-        super().__init__(
-            _WarmupThenDecay(options.learning_rate, warmup, steps), options.beta_1, epsilon=1e-8
-        )
-        self.options = options
+    def __init__(self, options: TrainingOptions) -> None:
+        schedule = _WarmupThenDecay()
+        super().__init__(schedule, options.beta_1, epsilon=1e-8)
+        self.options, self.schedule = options, schedule
+
+    def restart(self, learning_rate: float, steps: int) -> None:
+        """Begins a new schedule, with no momentum. A traced step that uses it stays valid."""
+        for variable in self.variables:
+            variable.assign(keras.ops.zeros(variable.shape, variable.dtype))
+        warmup = max(1, round(self.options.warmup_share * steps))
+        self.schedule.settings.assign([learning_rate, warmup, steps])
 
     def update_step(self, gradient: Tensor, variable: Any, learning_rate: Tensor) -> None:
         index = self._get_variable_index(variable)
@@ -30,10 +34,11 @@ class RowwiseAdamW(keras.optimizers.Adam):
         first, second = self._momentums[index].value, self._velocities[index].value
         step = tf.cast(self.iterations + 1, tf.float32)
         powers = self.beta_1**step, self.beta_2**step
-        shrink = 1 - learning_rate * self.options.weight_decay * (len(weight.shape) > 1)
+        decays = len(weight.shape) > 1 and min(weight.shape) > 1  # Item biases are one column.
+        shrink = 1 - learning_rate * self.options.weight_decay * decays
         if isinstance(gradient, tf.IndexedSlices) and self.options.row_updates:
-            gradient = sum_gradients([gradient])  # The replicas' rows arrive end to end.
-            rows, values = gradient.indices, self._clip(gradient.values)
+            rows, slots = tf.unique(gradient.indices)
+            values = self._clip(tf.math.unsorted_segment_sum(gradient.values, slots, tf.size(rows)))
             mean = self.beta_1 * tf.gather(first, rows) + (1 - self.beta_1) * values
             square = self.beta_2 * tf.gather(second, rows) + (1 - self.beta_2) * values**2
             rate = learning_rate * tf.sqrt(1 - powers[1]) / (1 - powers[0])
@@ -43,7 +48,7 @@ class RowwiseAdamW(keras.optimizers.Adam):
             for table, update in ((first, mean), (second, square), (weight, moved)):
                 table.scatter_update(tf.IndexedSlices(update, rows))
             return
-        if len(weight.shape) > 1:
+        if decays:
             weight.assign(weight * shrink)
         tf.raw_ops.ResourceApplyAdam(
             var=weight.handle, m=first.handle, v=second.handle,
@@ -58,10 +63,9 @@ class RowwiseAdamW(keras.optimizers.Adam):
 
 
 class _WarmupThenDecay(keras.optimizers.schedules.LearningRateSchedule):
-    def __init__(self, peak: float, warmup: int, steps: int) -> None:
-        self.peak, self.warmup, self.steps = peak, warmup, steps
+    def __init__(self) -> None:
+        self.settings = keras.Variable(keras.ops.ones(3), trainable=False)
 
     def __call__(self, step: Tensor) -> Tensor:
-        step = tf.cast(step, tf.float32)
-        falling = (self.steps - step) / (self.steps - self.warmup + 1)
-        return self.peak * tf.minimum((step + 1) / self.warmup, falling)
+        (peak, warmup, steps), step = tf.unstack(self.settings), tf.cast(step, tf.float32)
+        return peak * tf.minimum((step + 1) / warmup, (steps - step) / (steps - warmup + 1))

@@ -6,10 +6,13 @@ from hypothesis import strategies as st
 
 from mrt_tf import layers
 from mrt_tf.layers.attention import Attention
+from mrt_tf.layers.competition import memberships
+from mrt_tf.layers.elapsed import ElapsedEmbedding
 from mrt_tf.layers.layout import PackedLayout
 from mrt_tf.layers.local_attention import LocalAttention
 from mrt_tf.layers.noise import Dropout
 from mrt_tf.layers.sasrec_layer import SASRecLayer
+from mrt_tf.training.batching import first_fit
 from tests.helpers import apply_dense, apply_norm, apply_transformer, randomize, softmax
 
 K = 2
@@ -47,6 +50,51 @@ def test_encoder_hides_tokens_from_items_and_padding_from_all():
     assert moved_by(encoder, 0, column=0) == [0, 1]
     assert moved_by(encoder, 0, column=5) == [0, 1, 2, 3, 4, 5]
     assert moved_by(encoder, 1, column=2) == [2]
+
+
+def test_the_causal_encoder_hides_later_items_from_items_but_not_from_tokens():
+    encoder = built(layers.MaskedEncoder(K, num_layers=2, causal=True), INPUTS, MASK)
+    assert moved_by(encoder, 0, column=4) == [0, 1, 4, 5]
+    assert moved_by(encoder, 1, column=2) == [2]
+    unpadded = encoder(INPUTS[1:, MASK[1]])
+    np.testing.assert_allclose(encoder(INPUTS, MASK).numpy()[1:, MASK[1]], unpadded, atol=1e-5)
+
+
+@pytest.mark.parametrize("kind", [layers.MaskedEncoder, layers.PreferenceIdentification])
+def test_a_keras_mask_is_a_padding_mask_and_none_is_needed(kind):
+    layer = built(kind(K), INPUTS)
+    masked = keras.layers.Masking()(INPUTS * MASK[..., None])
+    for ours, theirs in ((layer(masked), layer(INPUTS, MASK)), (layer(INPUTS), layer(INPUTS, MASK | True))):
+        ours, theirs = (keras.tree.flatten(outputs)[0][:, :K] for outputs in (ours, theirs))
+        np.testing.assert_allclose(ours, theirs, atol=1e-5)
+
+
+def test_the_encoder_passes_its_keras_mask_on():
+    encoded = layers.MaskedEncoder(K)(keras.layers.Masking()(INPUTS * MASK[..., None]))
+    np.testing.assert_array_equal(layers.PreferenceIdentification(K)(encoded)[1][1, :, :2], 0)
+
+
+def test_heads_that_do_not_divide_the_width_are_refused():
+    with pytest.raises(ValueError, match="width=8, num_heads=3"):
+        layers.MaskedEncoder(K, num_heads=3)(INPUTS)
+
+
+def test_items_join_the_seed_that_they_are_most_like():
+    # Two items near each of two axes, the newest near the first, and a later one that is hidden.
+    vectors = np.array([[[0, 1, 0], [1, 0.1, 0], [0.1, 1, 0], [1, 0, 0], [0, 0, 1]]], "float32")
+    shares = memberships(vectors, np.tri(5, dtype=bool)[None], 2).numpy()[0, 3, :, :4]
+    cosines = vectors[0, [3, 0]] @ vectors[0, :4].T / np.linalg.norm(vectors[0, :4], axis=1)
+    np.testing.assert_allclose(shares, softmax(8 * cosines, axis=0), atol=1e-4)
+    assert shares.argmax(axis=0).tolist() == [1, 0, 1, 0]
+
+
+def test_elapsed_time_has_a_row_for_unknown_for_none_and_for_each_doubling():
+    layer = ElapsedEmbedding(1)
+    layer.table.assign(np.arange(31.0)[:, None])
+    start = 1_700_000_000
+    later = np.array([0, start, start + 1, start + 2, start + 3, start + 86400, 4 * start])
+    assert layer(np.full(7, start), later).numpy()[:, 0].tolist() == [0, 1, 2, 3, 3, 18, 30]
+    assert layer(np.zeros(1, int), later[3:4]).numpy().item() == 0
 
 
 def test_identification_is_equation_4():
@@ -135,7 +183,7 @@ def test_packing_keeps_every_item_and_sequences_apart(lengths, prefix):
     columns = np.arange(prefix + 6)
     mask = (columns < prefix) | (columns >= prefix + 6 - np.array(lengths)[:, None])
     owners = mask * np.arange(1, len(lengths) + 1)[:, None]
-    layout = PackedLayout(mask, lengths, prefix)
+    layout = PackedLayout(mask, first_fit(mask.sum(axis=1), prefix + 6))
     packed = layout.pack(owners).numpy()
     assert np.count_nonzero(packed) == mask.sum()
     np.testing.assert_array_equal(
@@ -150,6 +198,7 @@ def test_packing_keeps_every_item_and_sequences_apart(lengths, prefix):
     [
         (lambda: layers.MaskedEncoder(K, 4, 2, 0.1, 0.2, num_layers=2), (INPUTS, MASK)),
         (lambda: layers.PreferenceIdentification(K, num_heads=1), (INPUTS, MASK)),
+        (lambda: layers.MaskedEncoder(K, causal=True), (INPUTS, MASK)),
         (layers.PreferenceSeparation, (X, Y)),
         (layers.PreferenceRecombination, (X, Y)),
     ],

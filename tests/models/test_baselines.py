@@ -6,18 +6,17 @@ import tensorflow as tf
 
 from mrt_tf import defaults
 from mrt_tf.data.batches import Batch
-from mrt_tf.layers.layout import Layout
+from mrt_tf.layers.layout import Layout, PackedLayout
 from mrt_tf.layers.noise import Noise
 from mrt_tf.models.baselines import cl4srec, sequential
 from mrt_tf.models.factory import create_model, seeded
 from mrt_tf.models.losses import draw_outside
-from tests.helpers import randomize, sequences_of, softmax
+from tests.helpers import batch_of, randomize, sequences_of, softmax
 
 ITEMS = np.array([[1, 2, 3, 4, 5]], "int32")
 CATEGORIES = np.array([1, 1, 2, 2, 3, 3, 1, 2])
-BATCH = Batch(
-    tf.constant([[0, 0, 0, 1, 2], [3, 4, 5, 6, 7]]), tf.constant([[3], [8]]), tf.constant([1, 2])
-)
+HISTORIES = [[0, 0, 0, 1, 2], [3, 4, 5, 6, 7]]
+BATCH = batch_of(HISTORIES, [[3], [8]], [1, 2])
 
 
 def make(name, log=None, **options):
@@ -48,7 +47,7 @@ def test_bprmf_trains_on_users_and_serves_the_mean_of_the_history():
     model = make("bprmf", {"u": "ab"})
     e, u = model.items.embeddings.numpy(), model.users.embeddings.numpy()
     np.testing.assert_allclose(model(np.array([[0, 1, 2]]))[0, 1:], e[1:] @ e[1:].mean(0), 1e-5)
-    loss = model.loss_terms(Batch(*map(tf.constant, ([[1]], [[1]], [2]))))["next_item"]
+    loss = model.loss_terms(batch_of([[1]], [[1]], [2]))["next_item"]
     assert float(loss) == pytest.approx(np.log1p(np.exp(u[2] @ (e[2] - e[1]))), 1e-5)
 
 
@@ -65,9 +64,9 @@ def test_cloze_models_see_both_ways_but_nothing_of_a_masked_item(name, monkeypat
     monkeypatch.setattr(model, "choose_masked", lambda items: np.array([[False, False, True]]))
     monkeypatch.setattr(sequential, "softmax_loss", lambda _, q, *rest: queries.append(q))
     for target in (3, 5):  # Of different categories.
-        model.loss_terms(Batch(np.array([[1, 2]]), np.array([[target]]), None))
+        model.loss_terms(batch_of([[1, 2]], [[target]]))
     np.testing.assert_array_equal(*queries)
-    np.testing.assert_allclose(queries[0], model.encode(np.array([[1, 2]])), atol=1e-6)
+    np.testing.assert_allclose(queries[0][-1:], model.encode(np.array([[1, 2]])), atol=1e-6)
 
 
 @pytest.mark.parametrize(("rate", "counts"), [(0.01, [1, 1]), (0.6, [1, 3])])
@@ -85,17 +84,17 @@ def test_sasrec_spends_its_softmax_on_real_positions_only():
         )[np.arange(len(row) - 1), np.array(row[1:]) - 1]
         for row in ([1, 2, 3], [3, 4, 5, 6, 7, 8])
     ]
-    model.specialize([2, 5], lanes=1)
-    loss = model.loss_terms(BATCH, training=True)["next_item"]
+    packed = batch_of(HISTORIES, BATCH.targets, cells=model.cells)
+    loss = model.loss_terms(packed, training=True)["next_item"]
     assert float(loss) == pytest.approx(np.concatenate(losses).mean(), 1e-5)
-    layout = model.layout(BATCH.histories, training=True)
-    assert len(layout.pick(tf.zeros([2, 5, 8]), BATCH.histories)[0]) == 7
+    layout = PackedLayout(packed.histories > 0, packed.places)
+    assert len(layout.cells_with(layout.pack(packed.histories))) == 7
 
 
 def test_the_binary_loss_sets_the_target_against_one_other_item():
     model = make("sasrec", {"u": "ab"}, item_loss="binary")
     _, other, target = model(np.array([[1]])).numpy()[0]
-    loss = model.loss_terms(Batch(*map(tf.constant, ([[0, 1]], [[2]], [0]))))["next_item"]
+    loss = model.loss_terms(batch_of([[0, 1]], [[2]]))["next_item"]
     assert float(loss) == pytest.approx(np.log1p(np.exp(-target)) + np.log1p(np.exp(other)), 1e-5)
 
 
@@ -135,9 +134,11 @@ def test_s3rec_pretrains_bidirectionally_on_two_tasks():
     pretraining.build()
     for head in (pretraining.item_head, pretraining.segment_head):
         head.kernel.assign(np.zeros((8, 8)))
-    terms = pretraining.with_total(pretraining.loss_terms(BATCH))
+    with tf.GradientTape() as tape:
+        terms = pretraining.with_total(pretraining.loss_terms(BATCH))
     assert float(terms["loss"]) == pytest.approx(1.5 * np.log(2))
-    assert all(abs(g).numpy().sum() > 0 for g in pretraining.differentiate(BATCH)[1][-4::2])
+    gradients = tape.gradient(terms["loss"], pretraining.trainable_weights[-4::2])
+    assert all(abs(gradient).numpy().sum() > 0 for gradient in gradients)
 
 
 def test_cl4srec_crops_masks_and_reorders():
@@ -190,8 +191,8 @@ def test_cafe_with_softmaxes_learns_two_probabilities_and_ranks_by_their_product
     model = make("cafe", loss_damping=0)
     r, z = np.split(model.encode(ITEMS[:, :1]).numpy()[0], 2)
     items = np.log(softmax(model.items.embeddings.numpy()[1:] @ r))
-    intents = np.log(softmax(model.intents.embeddings.numpy() @ z))[CATEGORIES]
-    terms = model.loss_terms(Batch(ITEMS[:, :1], np.array([[3]]), None))
+    intents = np.log(softmax(model.intents.embeddings.numpy()[1:] @ z))[CATEGORIES - 1]
+    terms = model.loss_terms(batch_of(ITEMS[:, :1], [[3]]))
     assert float(terms["next_item"]) == pytest.approx(-items[2], rel=1e-4)
     assert float(terms["next_intent"]) == pytest.approx(-intents[2], rel=1e-4)
     assert np.ptp(model(ITEMS[:, :1])[0, 1:] - (items + intents)) < 1e-4
@@ -208,7 +209,7 @@ def test_cafe_estimates_the_softmax_over_very_many_intents_from_a_sample():
     z, labels = rng.normal(size=(1, 50, 8)).astype("float32"), rng.integers(count, size=(1, 50)) + 1
     chances = softmax(z[0] @ model.intents.embeddings.numpy()[1:].T)
     exact = -np.log(chances[np.arange(50), labels[0] - 1]).mean()
-    estimates = [float(model.intent_softmax(z, labels.astype("int32"))) for _ in range(10)]
+    estimates = [float(model.intent_softmax(z, labels.astype("int32"), 1.0)) for _ in range(10)]
     assert len(set(estimates)) > 1
     assert np.mean(estimates) == pytest.approx(exact, abs=0.03)
 

@@ -6,14 +6,16 @@ import tensorflow as tf
 import mrt_tf
 from mrt_tf.data.batches import Batch
 from mrt_tf.models.factory import seeded
-from mrt_tf.models.losses import sample_candidates, softmax_loss
-from tests.helpers import randomize, sequences_of, softmax
+from mrt_tf.models.losses import softmax_loss
+from mrt_tf.models.pairs import Pairs
+from mrt_tf.data.queries import Query
+from tests.helpers import batch_of, randomize, sequences_of, softmax
 
 HISTORIES = np.array(
     [[0, 0, 0, 1], [0, 0, 0, 9], [0, 0, 2, 3], [0, 0, 7, 1], [4, 5, 6, 7]], "int32"
 )
 TARGETS = np.array([[2], [3], [4], [8], [8]], "int32")
-BATCH = Batch(*map(tf.constant, (HISTORIES, TARGETS, np.zeros(5, "int32"))))
+BATCH = batch_of(HISTORIES, TARGETS)
 
 
 def small_model(**options):
@@ -52,7 +54,7 @@ def test_the_loss_is_equations_8_and_9(ignore_seen):
 def test_later_targets_count_less_and_missing_ones_not_at_all():
     model = small_model()
     logs = np.log(softmax(model(HISTORIES[:1]).numpy()[0, 1:]))
-    loss = softmax_loss(model, model.encode(HISTORIES[:1]), np.array([[2, 5, 0]]), None, 0)
+    loss = model.loss_terms(batch_of(HISTORIES[:1], [[2, 5, 0]]))["next_item"]
     assert float(loss) == pytest.approx(-(logs[1] + 0.4 * logs[4]) / 1.4, abs=1e-4)
 
 
@@ -63,24 +65,33 @@ def test_damping_gives_the_generalised_cross_entropy():
     assert float(loss) == pytest.approx(np.mean(4 * (1 - likelihood**0.25)), abs=1e-4)
 
 
-def test_the_sampled_softmax_estimates_the_whole_sum_without_bias():
-    model, rng = small_model(), np.random.default_rng(0)
-    sequences = sequences_of({"u": "aaaaaaaaaabbbbbccdefghi"})
-    model.adapt(sequences)
-    draw = tf.function(
-        lambda targets: sample_candidates(model.noise, model.frequencies, targets, 3)
-    )
-    totals = np.zeros(10)
+@pytest.mark.parametrize("counts", [None, [0, 50, 5, 2, 1, 0, 1, 1, 1, 1]])
+def test_the_sampled_softmax_estimates_the_whole_sum_without_bias(counts):
+    model = small_model()
+    if counts:
+        model.negatives.adapt(np.array(counts))
+    draw, totals = tf.function(lambda: model.negatives.draw(model.noise, 7)), np.zeros(10)
     for _ in range(2000):
-        candidates, offsets = draw(rng.choice(sequences.items, (6, 1)))
+        candidates, offsets = draw()
         np.add.at(totals, candidates.numpy(), np.exp(offsets.numpy()) / 2000)
-    np.testing.assert_allclose(totals, [0] + [1] * 9, atol=0.08)
+    np.testing.assert_allclose(totals, np.sign(counts or range(10)), atol=0.08)
+
+
+def test_editing_a_large_catalogue_needs_no_frequencies():
+    """At K = 1 a sequence gets its partner's preference, and here all have the same."""
+    with seeded("large"):
+        model = mrt_tf.MrTransformer(1961, hidden_size=16, dropout=0.0, num_preferences=1)
+        editing = mrt_tf.PreferenceEditingModel(model)
+        editing.build()
+    histories, targets = np.full((300, 1), 7), np.random.default_rng(0).integers(1, 1962, 300)
+    terms = editing.loss_terms(batch_of(histories, targets[:, None]))
+    assert float(terms["prediction"]) / 2 == pytest.approx(float(terms["next_item"]), rel=1e-5)
 
 
 def test_the_sampled_loss_approaches_the_full_one():
     model = small_model(ignore_seen=True)
     model.adapt(sequences_of({"u": "abcdefghi"}))
-    arguments = model, model.encode(HISTORIES), BATCH.targets, BATCH.histories
+    arguments = model, model.encode(HISTORIES), model.examples(BATCH)
     sampled, full = (float(softmax_loss(*arguments, negatives)) for negatives in (60_000, 0))
     assert sampled == pytest.approx(full, abs=0.02)
 
@@ -105,16 +116,19 @@ def plain_editing_loss(editing, ring):
     return total / len(pairs) + model.with_total(model.loss_terms(BATCH))["loss"]
 
 
-def test_the_fast_step_has_the_loss_and_gradients_of_a_plain_one():
+def test_the_fast_step_has_the_loss_and_gradients_of_a_plain_one(monkeypatch):
     editing = mrt_tf.PreferenceEditingModel(small_model(), num_partners=4, joint_weight=1)
     editing.build()
     randomize(editing.separation)
-    ring = np.array([3, 0, 4, 1, 2], "int32")
+    pairs = Pairs.draw(editing.noise, np.ones(5, bool), 5, 4)
+    monkeypatch.setattr(Pairs, "draw", lambda *_: pairs)
+    ring = pairs.ring.numpy()
     with tf.GradientTape() as tape:
         expected = plain_editing_loss(editing, ring)
     expected_gradients = tape.gradient(expected, editing.trainable_weights)
-    editing.specialize([1, 2, 2, 2, 4], lanes=1)
-    terms, gradients = editing.differentiate(BATCH, ring=tf.constant(ring))
+    editing.compile(optimizer="sgd")
+    editing.returns_gradients = True
+    gradients, terms = editing.train_step(batch_of(HISTORIES, TARGETS, cells=editing.cells))
     assert float(terms["loss"]) == pytest.approx(float(expected), rel=1e-5)
     for fast, plain in zip(gradients, expected_gradients, strict=True):
         np.testing.assert_allclose(*map(tf.convert_to_tensor, (fast, plain)), atol=2e-4, rtol=1e-3)
@@ -139,6 +153,53 @@ def test_each_sequence_meets_twenty_distinct_partners_that_change_every_step(mon
     assert {"loss", "prediction", "regularization", "next_item", "coverage"} == set(logs)
     assert np.bincount([a for a, b in met[0] if a != b]).tolist() == [20] * 64
     assert len(met[0] & met[1]) < len(met[0]) / 2
+
+
+def timed_batch(model=None):
+    histories = np.array([[0, 0, 0, 0, 0, 1], [0, 0, 0, 2, 3, 2], [9, 4, 5, 6, 7, 1]])
+    gaps = np.random.default_rng(0).choice([0, 5, 900, 10**6], (3, 7))
+    times = (10**9 + gaps.cumsum(axis=1)) * np.pad(histories > 0, [(0, 0), (0, 1)], "edge")
+    return batch_of(histories, [[2], [8], [3]], times=times, cells=model and model.cells)
+
+
+@pytest.fixture(scope="module")
+def causal():
+    return small_model(causal=True, use_times=True, use_titles=True, num_layers=2)
+
+
+def test_one_pass_equals_encoding_prefix_by_prefix(causal):
+    batch, losses = timed_batch(causal), []
+    for items, times in zip(np.hstack([batch.histories, batch.targets]), batch.times, strict=True):
+        items, times = items[items > 0], times[items > 0]
+        for end in range(1, len(items)):
+            query = causal.represent(Query(items[None, :end], times[None, :end], times[end : end + 1]))
+            scores = causal.score(query, causal.item_vectors(np.arange(1, 10))).numpy()[0]
+            losses.append(-np.log(softmax(scores)[items[end] - 1]))
+    assert batch.places[:, 0].max() == 1  # Two histories share a row.
+    assert float(causal.loss_terms(batch)["next_item"]) == pytest.approx(np.mean(losses), rel=1e-5)
+
+
+def test_no_later_item_or_time_changes_an_earlier_prediction(causal):
+    def preferences(batch):
+        return causal.identify(batch)[0].numpy().reshape(3, 6, -1)[2]
+
+    batch = timed_batch()
+    other_item, other_time = timed_batch(), timed_batch()
+    other_item.histories[2, 3] = 8
+    other_time.times[2, 4:] += 10**8  # The request after column 3 comes later.
+    for changed in (other_item, other_time):
+        moved = abs(preferences(changed) - preferences(batch)).max(axis=1) > 1e-6
+        assert moved.tolist() == [False] * 3 + [True] * 3
+
+
+@pytest.mark.parametrize("is_causal", [False, True])
+def test_preferences_take_padding_on_either_side(is_causal):
+    model = small_model(causal=is_causal)
+    preferences, attention = model.preferences(np.array([[0, 0, 2, 3], [2, 3, 0, 0], [2, 0, 3, 0]]))
+    for row, columns in ((1, [0, 1]), (2, [0, 2])):
+        np.testing.assert_allclose(preferences[row], preferences[0], atol=1e-5)
+        np.testing.assert_allclose(attention.numpy()[row][:, columns], attention[0, :, 2:], atol=1e-5)
+    np.testing.assert_allclose(attention.numpy().sum(axis=-1), 1, atol=1e-5)
 
 
 def test_plain_compile_fit_and_save(tmp_path):

@@ -13,7 +13,7 @@ from tests.helpers import QUICK, log_of, ring_histories
 
 # Without randomness, the number of replicas must make no difference.
 OPTIONS = {**QUICK, "pretrain_epochs": 0, "dropout": 0.0, "attention_dropout": 0.0}
-OPTIONS |= {"num_targets": 1, "clip_value": 0.01}
+OPTIONS |= {"num_targets": 1, "clip_value": 0.01, "causal": False, "ranker": False}
 SAMPLED = {**QUICK, "finetune_epochs": 0, "num_negatives": 8, "row_updates": True}
 
 

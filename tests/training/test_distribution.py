@@ -23,9 +23,10 @@ def single(tmp_path_factory):
 
 def assert_matches(folder, single):
     run = Run(folder / "exact")
-    ours, theirs = (read_arrays(r.weights("finetune"), "weights") for r in (run, single))
-    for a, b in zip(ours, theirs, strict=True):
-        np.testing.assert_allclose(a, b, atol=2e-4)
+    ours, theirs = (read_arrays(r.weights("finetune"), "network") for r in (run, single))
+    assert ours
+    for name, weight in ours.items():
+        np.testing.assert_allclose(weight, theirs[name], atol=2e-4)
     losses = ([epoch["loss"] for epoch in r.curves()["finetune"]] for r in (run, single))
     np.testing.assert_allclose(*losses, rtol=1e-4)
     assert 0 < Run(folder / "sampled").curves()["pretrain"][0]["prediction"] < 20

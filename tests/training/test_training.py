@@ -18,6 +18,7 @@ from mrt_tf.runs.arrays import read_arrays, read_notes
 from mrt_tf.runs.plan import Plan
 from mrt_tf.runs.run import Run, locked
 from mrt_tf.runs.workflows import Workflow
+from mrt_tf.runs.checkpoints import StageFiles
 from mrt_tf.training import stage
 from mrt_tf.training.optimizer import RowwiseAdamW
 from tests.helpers import QUICK, log_of, ring_histories
@@ -37,9 +38,9 @@ def measure(folder, histories=HISTORIES, **options):
 
 def assert_same_training(run, other):
     for name in ("pretrain", "finetune"):
-        ours, theirs = (read_arrays(r.weights(name), "weights") for r in (run, other))
-        for a, b in zip(ours, theirs, strict=True):
-            np.testing.assert_array_equal(a, b)
+        ours, theirs = (read_arrays(r.weights(name), "network") for r in (run, other))
+        assert ours
+        np.testing.assert_equal(ours, theirs)
         curves = ([{**epoch, "seconds": 0} for epoch in r.curves()[name]] for r in (run, other))
         assert next(curves) == next(curves)
 
@@ -63,16 +64,16 @@ def test_swapping_test_items_between_users_changes_no_weight(unbroken, tmp_path)
 def test_the_best_epoch_is_kept_and_patience_ends_the_stage(tmp_path, monkeypatch):
     scores, weights = iter([0.1, 0.5, 0.3, 0.4, 0.9]), []
 
-    def validation(self, model):
-        return lambda: weights.append(model.get_weights()) or next(scores)
+    def validate(scorer):
+        weights.append(scorer.model.items.embeddings.numpy())
+        return next(scores)
 
-    monkeypatch.setattr("mrt_tf.runs.stages.Trainer._validation", validation)
+    monkeypatch.setattr("mrt_tf.runs.stages.validation", lambda *_: validate)
     run = measure(tmp_path, architecture="bprmf", finetune_epochs=9)
     assert len(run.curves()["finetune"]) == 4
-    np.testing.assert_array_equal(
-        read_arrays(run.weights("finetune"), "weights")[-1], weights[1][-1]
-    )
-    assert not np.array_equal(weights[1][-1], weights[3][-1])
+    kept = read_arrays(run.weights("finetune"), "network")["items/embeddings"]
+    np.testing.assert_array_equal(kept, weights[1])
+    assert not np.array_equal(weights[1], weights[3])
     assert list(run.logs("finetune").glob("events.out.tfevents.*"))
 
 
@@ -110,18 +111,17 @@ def test_a_full_disk_loses_one_epoch(unbroken, tmp_path, monkeypatch):
 
 
 def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_good_weights(tmp_path, monkeypatch):
-    log = stage.Stage._log
+    log = stage.Stage._print
 
     def poison(self, curve):
         log(self, curve)
-        self.model.items.embeddings.assign(self.model.items.embeddings * np.nan)
+        table = self.step.objective.items.embeddings
+        table.assign(table * np.nan)
 
-    monkeypatch.setattr(stage.Stage, "_log", poison)
+    monkeypatch.setattr(stage.Stage, "_print", poison)
     with pytest.raises(InputError, match="finite in epoch 2"):
         measure(tmp_path, architecture="bprmf")
-    assert all(
-        np.isfinite(w).all() for w in read_arrays(Run(tmp_path).checkpoint("finetune"), "best")
-    )
+    assert np.isfinite(StageFiles(Run(tmp_path), "finetune").load().best["items/embeddings"]).all()
 
 
 def test_changed_data_or_settings_are_never_resumed(unbroken):
@@ -151,7 +151,7 @@ def test_overwriting_spares_folders_and_files_that_are_not_ours(unbroken, tmp_pa
 def test_a_rare_mask_in_batches_of_one_gives_finite_weights(tmp_path):
     histories = dict.fromkeys("pqrs", "abcd")
     run = measure(tmp_path, histories, architecture="bert4rec", mask_rate=0.01, batch_size=1)
-    assert all(np.isfinite(w).all() for w in read_arrays(run.weights("finetune"), "weights"))
+    assert all(np.isfinite(w).all() for w in read_arrays(run.weights("finetune"), "network").values())
     assert all(epoch["loss"] > 0 for epoch in run.curves()["finetune"])
 
 
@@ -166,7 +166,8 @@ def test_the_optimiser_is_adamw(row_updates):
         learning_rate=0.1, weight_decay=0.5, warmup_share=0, clip_value=5, row_updates=row_updates
     )
     table = keras.Variable(np.ones((3, 2), "float32"))
-    optimizer = RowwiseAdamW(options, steps=2)
+    optimizer = RowwiseAdamW(options)
+    optimizer.restart(options.learning_rate, steps=2)
     expected, mean, square = np.ones(2), 0, 0
     for step, (rate, values) in enumerate(
         [(0.1, [[1.0, 4], [2, 4]]), (0.05, [[-1.0, 0], [0, 1]])], 1
@@ -179,3 +180,10 @@ def test_the_optimiser_is_adamw(row_updates):
         expected = expected * (1 - rate * 0.5) - rate * move
     np.testing.assert_allclose(table.numpy()[1], expected, 1e-4)
     np.testing.assert_allclose(table.numpy()[[0, 2]], 1 if row_updates else 0.95 * 0.975, 1e-6)
+
+
+def test_item_biases_do_not_decay():
+    biases, optimizer = keras.Variable(np.ones((3, 1), "float32")), RowwiseAdamW(TrainingOptions())
+    optimizer.restart(0.1, steps=2)
+    optimizer.apply([tf.zeros((3, 1))], [biases])
+    np.testing.assert_array_equal(biases, 1)

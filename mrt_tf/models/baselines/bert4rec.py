@@ -4,7 +4,8 @@ import keras
 from keras import ops
 
 from mrt_tf.config import ModelOptions
-from mrt_tf.layers.common import Tensor, dense, embedding, layer_norm, serializable, with_ones
+from mrt_tf.layers.common import Tensor, dense, layer_norm, serializable, with_ones
+from mrt_tf.layers.embedding import embedding
 from mrt_tf.layers.layout import Layout
 from mrt_tf.layers.sequence_encoder import SequenceEncoder
 from mrt_tf.models.baselines.sequential import Cloze

@@ -5,11 +5,13 @@ from keras import ops
 from mrt_tf.config import ModelOptions
 from mrt_tf.data.batches import Batch
 from mrt_tf.layers.common import HIDDEN_LOGIT, Tensor, serializable
-from mrt_tf.layers.layout import Layout
+from mrt_tf.layers.layout import Layout, layout_of
 from mrt_tf.layers.sequence_encoder import SequenceEncoder
 from mrt_tf.models.baselines.sampling import lengths_of, random_span, random_subset
 from mrt_tf.models.baselines.sequential import LeftToRight
-from mrt_tf.models.objective import Terms, left_pad
+from mrt_tf.models.losses import weighted_mean
+from mrt_tf.models.objective import Terms
+from mrt_tf.models.padding import left_pad
 
 CROP, MASK, REORDER = range(3)
 SPAN_SHARE, MASK_SHARE = 0.6, 0.3
@@ -51,11 +53,12 @@ class CL4SRec(LeftToRight):
         second = (first + self.noise.integers([size, 1], 1, 2)) % 3
         views = [self.augment(batch.histories, operations) for operations in (first, second)]
         states = ops.concatenate(
-            [self.last_state(view, self.layout(real, training), training) for real, view in views]
+            [self.last_state(view, layout_of(real > 0, batch.places), training) for real, view in views]
         )
         # Unscaled, products of normalised states saturate the softmax and swamp the other loss.
         logits = self.score(states, states) * self.options.hidden_size**-0.5
         logits += HIDDEN_LOGIT * ops.eye(2 * size)
         partners = (ops.arange(2 * size) + size) % (2 * size)
         losses = ops.sparse_categorical_crossentropy(partners, logits, from_logits=True)
-        return {**super().loss_terms(batch, training), "contrastive": ops.mean(losses)}
+        contrastive = weighted_mean(losses, 1, ops.tile(batch.weights[:, -1], [2]))
+        return {**super().loss_terms(batch, training), "contrastive": contrastive}

@@ -3,7 +3,7 @@
 from keras import ops
 
 from mrt_tf.config import ModelOptions
-from mrt_tf.layers.common import HIDDEN_LOGIT, Tensor, dense, layer_norm, serializable
+from mrt_tf.layers.common import Tensor, dense, hiding, layer_norm, serializable
 from mrt_tf.layers.layout import Layout
 from mrt_tf.layers.noise import Dropout
 from mrt_tf.layers.sequence_encoder import SequenceEncoder
@@ -27,8 +27,8 @@ class FISSA(LeftToRight):
         self.pooled_norm, self.global_norm = layer_norm(), layer_norm()
         self.expand, self.contract = dense(hidden, activation="relu"), dense(hidden)
         self.history_gate, self.candidate_gate = dense(1), dense(1, use_bias=False)
-        self.gain = self.add_weight(shape=(hidden,), initializer="ones")
-        self.shift = self.add_weight(shape=(hidden,), initializer="zeros")
+        self.gain = self.add_weight(shape=(hidden,), initializer="ones", autocast=False)
+        self.shift = self.add_weight(shape=(hidden,), initializer="zeros", autocast=False)
         self.dropout = Dropout(options.dropout)
 
     def states(self, items: Tensor, layout: Layout, training: bool) -> Tensor:
@@ -37,7 +37,7 @@ class FISSA(LeftToRight):
         local = self.encoder(inputs, layout=layout, causal=True, training=training)
         # Pooling is over the prefix: the whole window would show y its own targets.
         logits = ops.swapaxes(self.pooling_query(embedded), 1, 2)
-        weights = ops.softmax(ops.where(layout.visible(causal=True), logits, HIDDEN_LOGIT))
+        weights = ops.softmax(logits + hiding(layout.visible(causal=True), logits.dtype))
         pooled = self.pooled_norm(ops.matmul(weights, self.pooling_value(embedded)))
         pooled = self.global_norm(pooled + self.contract(self.expand(pooled)))
         local, pooled = (self.dropout(state, training=training) for state in (local, pooled))
@@ -51,6 +51,7 @@ class FISSA(LeftToRight):
 
     def score(self, queries: Tensor, vectors: Tensor) -> Tensor:
         """`LayerNorm(g x + (1 - g) y)·e`, expanded so that no `[m, n, hidden]` tensor is made."""
+        queries, vectors = (ops.cast(side, "float32") for side in (queries, vectors))
         gate = ops.sigmoid(queries[..., -1:] + vectors[..., None, :, -1])
         x, y = (v - ops.mean(v, -1, keepdims=True) for v in ops.split(queries[..., :-1], 2, -1))
         step, vectors, dot = x - y, vectors[..., :-1], super().score

@@ -3,7 +3,8 @@
 from keras import ops
 
 from mrt_tf.config import ModelOptions
-from mrt_tf.layers.common import Tensor, embedding, serializable
+from mrt_tf.layers.common import Tensor, serializable
+from mrt_tf.layers.embedding import embedding
 from mrt_tf.layers.layout import Layout
 from mrt_tf.models.baselines.bert4rec import BERT4Rec
 

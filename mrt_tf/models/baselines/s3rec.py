@@ -1,11 +1,12 @@
 """S3-Rec (Zhou et al., 2020), without its attribute tasks."""
 
+import numpy as np
 from keras import ops
 
 from mrt_tf.config import EditingOptions, ModelOptions
 from mrt_tf.data.batches import Batch
 from mrt_tf.layers.common import Tensor, dense, serializable
-from mrt_tf.layers.layout import Layout
+from mrt_tf.layers.layout import Layout, layout_of
 from mrt_tf.layers.sequence_encoder import SequenceEncoder
 from mrt_tf.models.baselines.sampling import lengths_of, random_span
 from mrt_tf.models.baselines.sequential import LeftToRight, whole_sequences
@@ -38,10 +39,13 @@ class S3RecPretraining(Pretraining):
         super().__init__(network, {"masked_item": 1.0, "segment": 0.5})
         self.item_head, self.segment_head = (dense(network.options.hidden_size) for _ in range(2))
 
+    def cells(self, lengths: np.ndarray) -> np.ndarray:
+        return np.minimum(lengths + 1, self.max_length)
+
     def loss_terms(self, batch: Batch, training: bool = False) -> Terms:
         network, noise = self.network, self.noise
         items = whole_sequences(batch)[:, -self.max_length :]
-        layout = network.layout(items, training, extra=1)
+        layout = layout_of(items > 0, batch.places)
 
         def encode(shown: Tensor, contents: Tensor = items) -> Tensor:
             inputs = layout.pack(ops.where(shown, contents, 0))

@@ -1,14 +1,16 @@
 """The two ways in which the transformer baselines learn."""
 
+import numpy as np
 from keras import ops
 
 from mrt_tf.config import ModelOptions
 from mrt_tf.data.batches import Batch
-from mrt_tf.layers.common import Tensor, embedding
-from mrt_tf.layers.layout import Layout
+from mrt_tf.layers.common import Tensor
+from mrt_tf.layers.embedding import embedding
+from mrt_tf.layers.layout import Layout, layout_of, take_cells
 from mrt_tf.models.base import NextItemModel
 from mrt_tf.models.baselines.sampling import lengths_of, random_subset
-from mrt_tf.models.losses import binary_loss, draw_outside, score_each, softmax_loss
+from mrt_tf.models.losses import Examples, binary_loss, draw_outside, score_each, softmax_loss
 from mrt_tf.models.objective import Terms
 
 
@@ -19,7 +21,7 @@ class SequenceModel(NextItemModel):
     causal: bool
 
     def create_layers(self, options: ModelOptions) -> None:
-        self.items = embedding(self.num_items + 1, options.hidden_size)
+        self.items = self.create_item_table(options.hidden_size)
         self.positions = embedding(options.max_length, options.hidden_size)
 
     def states(self, items: Tensor, layout: Layout, training: bool) -> Tensor:
@@ -36,15 +38,15 @@ class SequenceModel(NextItemModel):
         return self.items(items)
 
     def softmax_at(
-        self, states: Tensor, labels: Tensor, inputs: Tensor, layout: Layout, share: float = 1
+        self, states: Tensor, labels: Tensor, inputs: Tensor, weights: Tensor, layout: Layout
     ) -> Tensor:
-        """The softmax loss at the labelled positions alone, so that none is spent on padding."""
-        queries, positions = layout.pick(states, labels, share)
-        targets, width = ops.take(ops.reshape(labels, [-1]), positions), ops.shape(labels)[1]
-        seen = ops.take(inputs, positions // width, axis=0)
-        if self.causal:
-            seen = ops.where(ops.arange(width) <= (positions % width)[:, None], seen, 0)
-        return softmax_loss(self, queries, targets[:, None], seen, self.options.num_negatives)
+        """The softmax loss at the labelled positions, so that none is spent on padding."""
+        labels, weights = layout.pack(labels), layout.pack(weights)
+        seen = ops.where(layout.visible(self.causal), layout.pack(inputs)[:, None, :], 0)
+        seen = ops.broadcast_to(seen, [*ops.shape(labels), ops.shape(labels)[1]])
+        cells = layout.cells_with(labels)
+        queries, *wanted = (take_cells(x, cells) for x in (states, labels[..., None], seen, weights))
+        return softmax_loss(self, queries, Examples(*wanted), self.options.num_negatives)
 
 
 class LeftToRight(SequenceModel):
@@ -56,7 +58,7 @@ class LeftToRight(SequenceModel):
         return self.last_state(histories, Layout(histories > 0))
 
     def loss_terms(self, batch: Batch, training: bool = False) -> Terms:
-        layout = self.layout(batch.histories, training)
+        layout = layout_of(batch.histories > 0, batch.places)
         states = self.states(layout.pack(batch.histories), layout, training)
         return {"next_item": self.next_item_loss(states, successors(batch), batch, layout)}
 
@@ -64,10 +66,10 @@ class LeftToRight(SequenceModel):
         self, states: Tensor, labels: Tensor, batch: Batch, layout: Layout
     ) -> Tensor:
         if self.options.item_loss == "softmax":
-            return self.softmax_at(states, labels, batch.histories, layout)
+            return self.softmax_at(states, labels, batch.histories, batch.weights, layout)
         negatives = draw_outside(self.noise, whole_sequences(batch), labels, self.num_items)
         pairs = ops.stack([layout.pack(labels), layout.pack(negatives)], axis=-1)
-        return binary_loss(score_each(self, states, pairs), pairs[..., 0] > 0)
+        return binary_loss(score_each(self, states, pairs), pairs[..., 0] > 0, layout.pack(batch.weights))
 
 
 class Cloze(SequenceModel):
@@ -91,12 +93,14 @@ class Cloze(SequenceModel):
 
     def loss_terms(self, batch: Batch, training: bool = False) -> Terms:
         items = whole_sequences(batch)[:, -self.max_length :]
-        layout, masked = self.layout(items, training, extra=1), self.choose_masked(items)
+        layout, masked = layout_of(items > 0, batch.places), self.choose_masked(items)
         inputs, labels = ops.where(masked, 0, items), ops.where(masked, items, 0)
         states = self.states(layout.pack(inputs), layout, training)
-        return {
-            "next_item": self.softmax_at(states, labels, inputs, layout, self.options.mask_rate)
-        }
+        weights = ops.broadcast_to(batch.weights[:, -1:], ops.shape(items))
+        return {"next_item": self.softmax_at(states, labels, inputs, weights, layout)}
+
+    def cells(self, lengths: np.ndarray) -> np.ndarray:
+        return np.minimum(lengths + 1, self.max_length)
 
 
 def whole_sequences(batch: Batch) -> Tensor:

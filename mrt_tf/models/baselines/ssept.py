@@ -4,8 +4,9 @@ from keras import ops
 
 from mrt_tf.config import ModelOptions
 from mrt_tf.data.batches import Batch
-from mrt_tf.layers.common import Tensor, embedding, serializable, with_ones
-from mrt_tf.layers.layout import Layout
+from mrt_tf.layers.common import Tensor, serializable, with_ones
+from mrt_tf.layers.embedding import embedding
+from mrt_tf.layers.layout import Layout, layout_of
 from mrt_tf.layers.sequence_encoder import SequenceEncoder
 from mrt_tf.models.baselines.sequential import LeftToRight, successors
 from mrt_tf.models.objective import Terms
@@ -22,7 +23,7 @@ class SSEPT(LeftToRight):
 
     def create_layers(self, options: ModelOptions) -> None:
         self.half = options.hidden_size // 2
-        self.items = embedding(self.num_items + 1, self.half)
+        self.items = self.create_item_table(self.half)
         self.users = embedding(self.num_users + 1, options.hidden_size - self.half)
         self.positions = embedding(options.max_length, options.hidden_size)
         self.encoder = SequenceEncoder(options, "sasrec")
@@ -56,7 +57,7 @@ class SSEPT(LeftToRight):
             to_fallback = self.noise.uniform(ops.shape(users)) < USER_SWAP_RATE * FALLBACK_SHARE
             rest = USER_SWAP_RATE * (1 - FALLBACK_SHARE) / (1 - USER_SWAP_RATE * FALLBACK_SHARE)
             users = ops.where(to_fallback, 0, self.swap(users, rest, self.num_users))
-        layout = self.layout(items, training)
+        layout = layout_of(items > 0, batch.places)
         users = layout.pack(ops.broadcast_to(users[:, None], ops.shape(items)))
         states = self.states(layout.pack(items), layout, training, users)
         return {"next_item": self.next_item_loss(states, labels, batch, layout)}
