@@ -44,7 +44,9 @@ class Habits:
     def of(cls, sequences: Sequences) -> "Habits":
         stride = sequences.num_items + 1
         pairs = np.sort(sequences.users.astype(np.int64) * stride + sequences.items)
-        repeats = np.bincount(pairs[1:][pairs[1:] == pairs[:-1]] // stride, None, sequences.num_users)
+        repeats = np.bincount(
+            pairs[1:][pairs[1:] == pairs[:-1]] // stride, None, sequences.num_users
+        )
         lengths = np.diff(sequences.offsets)
         repeats, lengths = repeats[lengths > 0], lengths[lengths > 0]
         say = np.minimum(lengths, np.quantile(lengths, 0.95, method="lower"))

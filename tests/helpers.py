@@ -5,9 +5,9 @@ import pandas as pd
 
 from mrt_tf.config import LogOptions
 from mrt_tf.data.batches import Batch
-from mrt_tf.training.batching import first_fit
 from mrt_tf.data.sequences import Sequences
 from mrt_tf.reading.events import read_events
+from mrt_tf.training.batching import first_fit
 
 QUICK = {
     "pretrain_epochs": 1,
@@ -48,7 +48,9 @@ def batch_of(histories, targets, users=None, times=None, cells=None):
     count, length = histories.shape
     users = np.zeros(count, "int32") if users is None else np.array(users, "int32")
     times = np.zeros((count, length + 1), "int64") if times is None else times
-    places = cells and first_fit(cells(np.count_nonzero(histories, axis=1)), cells(np.array(length)))
+    places = cells and first_fit(
+        cells(np.count_nonzero(histories, axis=1)), cells(np.array(length))
+    )
     return Batch(histories, targets, users, times, np.ones(histories.shape, "float32"), places)
 
 

@@ -48,7 +48,10 @@ def test_seen_items_are_allowed_where_most_users_repeat():
 @pytest.mark.parametrize(
     ("given", "ignored"),
     [
-        ({"architecture": "sasrec", "num_preferences": 5, "num_partners": 4}, "--num_partners, --num_preferences."),
+        (
+            {"architecture": "sasrec", "num_preferences": 5, "num_partners": 4},
+            "--num_partners, --num_preferences.",
+        ),
         ({"architecture": "pop", "learning_rate": 0.1}, "--learning_rate."),
         ({"coverage_weight": 1}, "--coverage_weight."),
         ({"coverage_weight": 1, "causal": False}, None),

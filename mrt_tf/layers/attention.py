@@ -64,7 +64,9 @@ class Attention(keras.Layer):
 
     def split_heads(self, vectors: Tensor) -> Tensor:
         rows, width, hidden = ops.shape(vectors)
-        return ops.swapaxes(ops.reshape(vectors, [rows, width, hidden // self.head_size, self.head_size]), 1, 2)
+        return ops.swapaxes(
+            ops.reshape(vectors, [rows, width, hidden // self.head_size, self.head_size]), 1, 2
+        )
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "num_heads": self.num_heads, "dropout": self.dropout.rate}

@@ -68,8 +68,13 @@ class CompetingIdentification(keras.Layer):
         totals = ops.sum(attention, axis=-1, keepdims=True) + 1e-12
         values = self.dropout(self.value(states), training=training)
         scale = totals ** (0.5 if "sqrt" in X else 0.25 if "quart" in X else 0.0)
-        preferences = ops.einsum("rqpk,rkh->rqph", ops.cast(attention / scale, values.dtype), values)
-        first = ops.pad((self.token_share * tokens)[:, :, None], [(0, 0), (0, 0), (0, self.num_preferences - 1), (0, 0)])
+        preferences = ops.einsum(
+            "rqpk,rkh->rqph", ops.cast(attention / scale, values.dtype), values
+        )
+        first = ops.pad(
+            (self.token_share * tokens)[:, :, None],
+            [(0, 0), (0, 0), (0, self.num_preferences - 1), (0, 0)],
+        )
         attention = attention / totals * ops.cast(visible, "float32")[:, :, None]
         return preferences + first, attention
 

@@ -35,7 +35,10 @@ class TokenStack(keras.Layer):
         return Attention(self.num_heads, self.attention_dropout)
 
     def build(self, inputs_shape: Shape) -> None:
-        if len(inputs_shape) != 3 or (inputs_shape[1] or self.num_preferences) < self.num_preferences:
+        if (
+            len(inputs_shape) != 3
+            or (inputs_shape[1] or self.num_preferences) < self.num_preferences
+        ):
             raise ValueError(
                 f"`inputs` must be [batch, {self.num_preferences} + length, hidden], with the "
                 f"preference tokens first. Received: inputs.shape={inputs_shape}"

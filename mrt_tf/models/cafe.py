@@ -77,7 +77,9 @@ class CaFe(LeftToRight):
         def binary(states: Tensor, table: Any, owned: Tensor, labels: Tensor) -> Tensor:
             negatives = draw_outside(self.noise, owned, labels, table.input_dim - 1)
             pairs = ops.stack([layout.pack(labels), layout.pack(negatives)], axis=-1)
-            return binary_loss(ops.sum(states[..., None, :] * table(pairs), -1), pairs[..., 0] > 0, weights)
+            return binary_loss(
+                ops.sum(states[..., None, :] * table(pairs), -1), pairs[..., 0] > 0, weights
+            )
 
         if self.options.item_loss == "binary":
             return {
@@ -86,7 +88,9 @@ class CaFe(LeftToRight):
             }
         items_only = ops.concatenate([r, ops.zeros_like(z)], axis=-1)
         return {
-            "next_item": self.softmax_at(items_only, items[1], batch.histories, batch.weights, layout),
+            "next_item": self.softmax_at(
+                items_only, items[1], batch.histories, batch.weights, layout
+            ),
             "next_intent": self.intent_softmax(z, layout.pack(intents[1]), weights),
         }
 

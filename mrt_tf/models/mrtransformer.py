@@ -40,7 +40,9 @@ class MrTransformer(NextItemModel):
     @staticmethod
     def weigh_terms(options: ModelOptions) -> dict[str, float]:
         # Items that compete for preferences need no loss to keep them apart.
-        return {"next_item": 1.0} | ({} if options.causal else {"coverage": options.coverage_weight})
+        return {"next_item": 1.0} | (
+            {} if options.causal else {"coverage": options.coverage_weight}
+        )
 
     def create_layers(self, options: ModelOptions) -> None:
         count, hidden = options.num_preferences, options.hidden_size

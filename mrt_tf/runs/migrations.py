@@ -13,7 +13,12 @@ from mrt_tf.runs.arrays import read_arrays
 FORMAT_VERSION = 4
 
 #: The options that format 4 added, with the values that give the behaviour of earlier formats.
-_BEFORE_FORMAT_4: dict[str, Any] = {"causal": False, "use_times": False, "use_titles": False, "ranker": False}
+_BEFORE_FORMAT_4: dict[str, Any] = {
+    "causal": False,
+    "use_times": False,
+    "use_titles": False,
+    "ranker": False,
+}
 
 
 def upgrade_record(record: dict[str, Any]) -> dict[str, Any]:

@@ -10,10 +10,9 @@ from mrt_tf import defaults
 from mrt_tf.config import Config
 from mrt_tf.data.corpus import Corpus
 from mrt_tf.data.sequences import Sequences
-from mrt_tf.data.splits import Part, Split, make_split
+from mrt_tf.data.splits import Split, choose_split, make_split
 from mrt_tf.reading.events import read_events
 from mrt_tf.reading.sources import Source
-from mrt_tf.reading.times import parse_moment
 
 
 def separate_catalog(given: Mapping[str, Any]) -> tuple[Source | None, dict[str, Any]]:
@@ -40,28 +39,28 @@ class Plan:
     def read(cls, data: Source, given: Mapping[str, Any]) -> "Plan":
         catalog, given = separate_catalog(given)
         config = defaults.check(given)
-        moment = parse_moment(config.split_date, config.date_order) if config.split_date else None
         events = read_events(data, config)
         if catalog is None and isinstance(data, str) and data == "demo":
             catalog = "demo"
         corpus = Corpus(Sequences.from_events(events)).with_catalog(catalog, config)
-        split = make_split(corpus.sequences, moment)
+        split = choose_split(corpus.sequences, config)
         corpus = dataclasses.replace(corpus, sequences=split.sequences)
-        facts = {"summary": dataclasses.asdict(events.summary), "split_moment": moment}
+        facts = {"summary": dataclasses.asdict(events.summary)} | split.facts()
         return cls._resolve(given, corpus, split, facts)
 
     def with_options(self, given: Mapping[str, Any]) -> "Plan":
         """Resolves other options for the same data and split."""
-        split = make_split(self.corpus.sequences, self.facts["split_moment"])
+        split = make_split(
+            self.corpus.sequences, self.facts["split_moment"], self.facts["split_baskets"]
+        )
         return self._resolve(separate_catalog(given)[1], self.corpus, split, self.facts)
 
     @classmethod
     def _resolve(
         cls, given: Mapping[str, Any], corpus: Corpus, split: Split, facts: dict[str, Any]
     ) -> "Plan":
-        training = split.through(Part.TRAIN)
-        config = defaults.resolve(given, corpus, training)
-        notes = defaults.explain_choices(config, corpus, training)
+        config = defaults.resolve(given, corpus, split)
+        notes = defaults.explain_choices(config, corpus, split, given)
         return cls(
             config,
             corpus,

@@ -18,13 +18,13 @@ import pandas as pd
 import mrt_tf
 from mrt_tf.config import Config
 from mrt_tf.data.corpus import Corpus
-from mrt_tf.data.splits import Split, make_split
+from mrt_tf.data.splits import Split
 from mrt_tf.errors import InputError
 from mrt_tf.reading.summary import LogSummary
 from mrt_tf.runs.arrays import read_notes
 from mrt_tf.runs.atomic import remove, write_json
 from mrt_tf.runs.corpora import read_corpus, read_vocabulary, write_corpus
-from mrt_tf.runs.migrations import FORMAT_VERSION, upgrade_record
+from mrt_tf.runs.migrations import FORMAT_VERSION, stored_split, upgrade_record
 
 #: Each stage continues from the one before it; after them come `update-1`, `update-2`, ...
 STAGES = ("pretrain", "finetune", "refit", "final")
@@ -234,4 +234,4 @@ class Run:
 
     @functools.cached_property
     def split(self) -> Split:
-        return make_split(self.corpus.sequences, self.record["split_moment"])
+        return stored_split(self.corpus.sequences, self.record)

@@ -91,7 +91,9 @@ class Batches:
             items, times = sequences.window(users, events - length, length + self.num_targets)
             times = times[:, : length + 1] * (rng.random((len(users), 1)) >= UNTIMED_SHARE)
             weights = self._weights.take(events[:, None] + np.arange(1 - length, 1), mode="clip")
-            yield Batch(items[:, :length], items[:, length:], users + 1, times, weights, self._places)
+            yield Batch(
+                items[:, :length], items[:, length:], users + 1, times, weights, self._places
+            )
 
 
 def first_fit(sizes: np.ndarray, width: int) -> np.ndarray:

@@ -47,7 +47,9 @@ class Step:
 
     def _on_replica(self, batch: Batch) -> None:
         objective = self.objective
-        batch = batch.part(tf.distribute.get_replica_context().replica_id_in_sync_group, self.replicas)
+        batch = batch.part(
+            tf.distribute.get_replica_context().replica_id_in_sync_group, self.replicas
+        )
         results = [self._lane(batch.part(lane, self.lanes)) for lane in range(self.lanes)]
         gradients, terms = zip(*results, strict=True)
         objective.optimizer.apply_gradients(

@@ -64,7 +64,10 @@ def test_the_causal_encoder_hides_later_items_from_items_but_not_from_tokens():
 def test_a_keras_mask_is_a_padding_mask_and_none_is_needed(kind):
     layer = built(kind(K), INPUTS)
     masked = keras.layers.Masking()(INPUTS * MASK[..., None])
-    for ours, theirs in ((layer(masked), layer(INPUTS, MASK)), (layer(INPUTS), layer(INPUTS, MASK | True))):
+    for ours, theirs in (
+        (layer(masked), layer(INPUTS, MASK)),
+        (layer(INPUTS), layer(INPUTS, MASK | True)),
+    ):
         ours, theirs = (keras.tree.flatten(outputs)[0][:, :K] for outputs in (ours, theirs))
         np.testing.assert_allclose(ours, theirs, atol=1e-5)
 

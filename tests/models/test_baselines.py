@@ -5,7 +5,6 @@ import pytest
 import tensorflow as tf
 
 from mrt_tf import defaults
-from mrt_tf.data.batches import Batch
 from mrt_tf.layers.layout import Layout, PackedLayout
 from mrt_tf.layers.noise import Noise
 from mrt_tf.models.baselines import cl4srec, sequential

@@ -18,7 +18,7 @@ from mrt_tf.ranking.scorer import Scorer
 from mrt_tf.serving.signatures import Signatures
 from mrt_tf.training.distribution import Devices
 from mrt_tf.training.training import Lesson, Training
-from tests.helpers import batch_of, randomize, ring_histories, sequences_of
+from tests.helpers import batch_of, ring_histories, sequences_of
 
 # Half of the users walk the ring backwards, so only the order of a history says what comes next.
 WALKS = ring_histories(users=192, items=24)

@@ -67,7 +67,9 @@ def test_mixed_precision_learns_and_has_nearly_the_same_loss(make, policy):
     for model in (exact, mixed):
         model.compile(keras.optimizers.Adam(0.05), run_eagerly=True)
     expected = exact.train_on_batch(HISTORIES[:40], TARGETS[:40], return_dict=True)["loss"]
-    losses = mixed.fit(HISTORIES[:40], TARGETS[:40], 40, 6, verbose=0, shuffle=False).history["loss"]
+    losses = mixed.fit(HISTORIES[:40], TARGETS[:40], 40, 6, verbose=0, shuffle=False).history[
+        "loss"
+    ]
     assert losses[0] == pytest.approx(expected, rel=0.02)
     assert losses[-1] < losses[0]
 

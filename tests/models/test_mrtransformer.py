@@ -4,11 +4,10 @@ import pytest
 import tensorflow as tf
 
 import mrt_tf
-from mrt_tf.data.batches import Batch
+from mrt_tf.data.queries import Query
 from mrt_tf.models.factory import seeded
 from mrt_tf.models.losses import softmax_loss
 from mrt_tf.models.pairs import Pairs
-from mrt_tf.data.queries import Query
 from tests.helpers import batch_of, randomize, sequences_of, softmax
 
 HISTORIES = np.array(
@@ -172,7 +171,9 @@ def test_one_pass_equals_encoding_prefix_by_prefix(causal):
     for items, times in zip(np.hstack([batch.histories, batch.targets]), batch.times, strict=True):
         items, times = items[items > 0], times[items > 0]
         for end in range(1, len(items)):
-            query = causal.represent(Query(items[None, :end], times[None, :end], times[end : end + 1]))
+            query = causal.represent(
+                Query(items[None, :end], times[None, :end], times[end : end + 1])
+            )
             scores = causal.score(query, causal.item_vectors(np.arange(1, 10))).numpy()[0]
             losses.append(-np.log(softmax(scores)[items[end] - 1]))
     assert batch.places[:, 0].max() == 1  # Two histories share a row.
@@ -198,7 +199,9 @@ def test_preferences_take_padding_on_either_side(is_causal):
     preferences, attention = model.preferences(np.array([[0, 0, 2, 3], [2, 3, 0, 0], [2, 0, 3, 0]]))
     for row, columns in ((1, [0, 1]), (2, [0, 2])):
         np.testing.assert_allclose(preferences[row], preferences[0], atol=1e-5)
-        np.testing.assert_allclose(attention.numpy()[row][:, columns], attention[0, :, 2:], atol=1e-5)
+        np.testing.assert_allclose(
+            attention.numpy()[row][:, columns], attention[0, :, 2:], atol=1e-5
+        )
     np.testing.assert_allclose(attention.numpy().sum(axis=-1), 1, atol=1e-5)
 
 

@@ -13,10 +13,14 @@ from tests.helpers import sequences_of
     st.integers(1, 3),
     st.booleans(),
 )
-def test_an_epoch_predicts_every_event_from_its_own_past(lengths, batch_size, parts, every_position):
+def test_an_epoch_predicts_every_event_from_its_own_past(
+    lengths, batch_size, parts, every_position
+):
     offsets = np.cumsum([0, *lengths])
     # Each event has an item of its own, numbered in order.
-    histories = {f"u{u}": [f"{i:03}" for i in range(*offsets[u : u + 2])] for u in range(len(lengths))}
+    histories = {
+        f"u{u}": [f"{i:03}" for i in range(*offsets[u : u + 2])] for u in range(len(lengths))
+    }
     batches = Batches(sequences_of(histories), batch_size, 5, 2, every_position, parts=parts)
     found = set()
     for batch in batches.epoch(np.random.default_rng(0)):
@@ -27,7 +31,11 @@ def test_an_epoch_predicts_every_event_from_its_own_past(lengths, batch_size, pa
             found |= set(history[history > 0] + 1) if every_position else {target}
         for part in (batch.part(index, parts) for index in range(parts)):
             sizes = np.count_nonzero(part.histories, axis=1)
-            cells = [(row, at + i) for (row, at), n in zip(part.places, sizes, strict=True) for i in range(n)]
+            cells = [
+                (row, at + i)
+                for (row, at), n in zip(part.places, sizes, strict=True)
+                for i in range(n)
+            ]
             assert len(set(cells)) == len(cells)
             assert max(column for _, column in cells) < 5
     assert len(found) == sum(lengths) - len(lengths)

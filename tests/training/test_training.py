@@ -15,10 +15,10 @@ from mrt_tf import InputError
 from mrt_tf.config import TrainingOptions
 from mrt_tf.console import make_console
 from mrt_tf.runs.arrays import read_arrays, read_notes
+from mrt_tf.runs.checkpoints import StageFiles
 from mrt_tf.runs.plan import Plan
 from mrt_tf.runs.run import Run, locked
 from mrt_tf.runs.workflows import Workflow
-from mrt_tf.runs.checkpoints import StageFiles
 from mrt_tf.training import stage
 from mrt_tf.training.optimizer import RowwiseAdamW
 from tests.helpers import QUICK, log_of, ring_histories
@@ -151,7 +151,9 @@ def test_overwriting_spares_folders_and_files_that_are_not_ours(unbroken, tmp_pa
 def test_a_rare_mask_in_batches_of_one_gives_finite_weights(tmp_path):
     histories = dict.fromkeys("pqrs", "abcd")
     run = measure(tmp_path, histories, architecture="bert4rec", mask_rate=0.01, batch_size=1)
-    assert all(np.isfinite(w).all() for w in read_arrays(run.weights("finetune"), "network").values())
+    assert all(
+        np.isfinite(w).all() for w in read_arrays(run.weights("finetune"), "network").values()
+    )
     assert all(epoch["loss"] > 0 for epoch in run.curves()["finetune"])
 
 

@@ -53,7 +53,10 @@ class CL4SRec(LeftToRight):
         second = (first + self.noise.integers([size, 1], 1, 2)) % 3
         views = [self.augment(batch.histories, operations) for operations in (first, second)]
         states = ops.concatenate(
-            [self.last_state(view, layout_of(real > 0, batch.places), training) for real, view in views]
+            [
+                self.last_state(view, layout_of(real > 0, batch.places), training)
+                for real, view in views
+            ]
         )
         # Unscaled, products of normalised states saturate the softmax and swamp the other loss.
         logits = self.score(states, states) * self.options.hidden_size**-0.5

@@ -29,7 +29,9 @@ class ItemKNN(NextItemModel):
 
     def create_layers(self, options: ModelOptions) -> None:
         shape = (self.num_items + 1, 2 * NEIGHBORS)
-        self.neighbors = self.add_weight(shape=shape, initializer="zeros", trainable=False, autocast=False)
+        self.neighbors = self.add_weight(
+            shape=shape, initializer="zeros", trainable=False, autocast=False
+        )
 
     def adapt(self, sequences: Sequences, categories: np.ndarray | None = None) -> None:
         super().adapt(sequences, categories)

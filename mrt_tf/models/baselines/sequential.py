@@ -45,7 +45,9 @@ class SequenceModel(NextItemModel):
         seen = ops.where(layout.visible(self.causal), layout.pack(inputs)[:, None, :], 0)
         seen = ops.broadcast_to(seen, [*ops.shape(labels), ops.shape(labels)[1]])
         cells = layout.cells_with(labels)
-        queries, *wanted = (take_cells(x, cells) for x in (states, labels[..., None], seen, weights))
+        queries, *wanted = (
+            take_cells(x, cells) for x in (states, labels[..., None], seen, weights)
+        )
         return softmax_loss(self, queries, Examples(*wanted), self.options.num_negatives)
 
 
@@ -69,7 +71,9 @@ class LeftToRight(SequenceModel):
             return self.softmax_at(states, labels, batch.histories, batch.weights, layout)
         negatives = draw_outside(self.noise, whole_sequences(batch), labels, self.num_items)
         pairs = ops.stack([layout.pack(labels), layout.pack(negatives)], axis=-1)
-        return binary_loss(score_each(self, states, pairs), pairs[..., 0] > 0, layout.pack(batch.weights))
+        return binary_loss(
+            score_each(self, states, pairs), pairs[..., 0] > 0, layout.pack(batch.weights)
+        )
 
 
 class Cloze(SequenceModel):
