@@ -11,11 +11,15 @@ from mrt_tf.data.sequences import Sequences, spans
 
 @dataclasses.dataclass(frozen=True)
 class Cases:
-    """Case `c` wants the events `starts[c]:ends[c]`, given the same user's earlier ones."""
+    """Case `c` wants the events `starts[c]:ends[c]`, given the same user's earlier ones.
+
+    A query has at most the newest `max_history` of those.
+    """
 
     sequences: Sequences
     starts: np.ndarray
     ends: np.ndarray
+    max_history: int = 2**31 - 1
 
     @classmethod
     def of(cls, sequences: Sequences, held_out: np.ndarray, baskets: bool) -> "Cases":
@@ -31,7 +35,7 @@ class Cases:
         return len(self.starts)
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Cases":
-        return Cases(self.sequences, self.starts[rows], self.ends[rows])
+        return dataclasses.replace(self, starts=self.starts[rows], ends=self.ends[rows])
 
     @property
     def users(self) -> np.ndarray:
@@ -54,7 +58,7 @@ class Cases:
 
     def chunks(self, max_rows: int, max_cells: int = 2**19) -> Iterator[np.ndarray]:
         """Yields rows of like length, so few that their padded events fit in `max_cells`."""
-        widths = self.history_lengths + self.sizes
+        widths = np.minimum(self.history_lengths, self.max_history) + self.sizes
         order = np.argsort(widths, kind="stable")
         while len(order):
             cells = widths[order[:max_rows]] * np.arange(1, min(max_rows, len(order)) + 1)
@@ -62,8 +66,8 @@ class Cases:
             yield rows
 
     def query(self) -> Query:
-        """Whole histories, padded to the longest, asked at the moment of the wanted events."""
-        length = int(self.history_lengths.max(initial=1))
+        """The histories, padded to the longest, asked at the moment of the wanted events."""
+        length = min(int(self.history_lengths.max(initial=1)), self.max_history)
         return self.sequences.query(
             self.users, self.starts, length, self.sequences.seconds[self.starts]
         )

@@ -1,5 +1,6 @@
 """The evaluator: where the items that each case wants rank among the others."""
 
+import dataclasses
 import functools
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
@@ -19,7 +20,8 @@ LIST_LENGTH = max(CUTOFFS) + 1
 # Beyond so many scores (cases times items), a fixed random sample of the cases is ranked.
 REPORT_BUDGET, EPOCH_BUDGET = 5_000_000_000, 400_000_000
 MIN_CASES, MAX_CASES, MAX_BASKETS = 2_000, 200_000, 10_000
-_SCORES_PER_PAST_EVENT = 500
+# Each of a user's cases repeats their history, so a bot's would take quadratic time.
+MAX_PAST_EVENTS, _SCORES_PER_PAST_EVENT = 10_000, 500
 _NOT_OFFERED = np.finfo(np.float32).min
 
 
@@ -49,7 +51,8 @@ def rows_per_chunk(num_items: int) -> int:
 
 def affordable(cases: Cases, seed: int | tuple[int, ...], budget: int = REPORT_BUDGET) -> Cases:
     """A fixed sample that is large enough to judge by, and smaller where cases cost more."""
-    history = cases.history_lengths.sum() // max(1, len(cases))
+    cases = dataclasses.replace(cases, max_history=MAX_PAST_EVENTS)
+    history = np.minimum(cases.history_lengths, MAX_PAST_EVENTS).sum() // max(1, len(cases))
     cost = cases.sequences.num_items + _SCORES_PER_PAST_EVENT * history
     return cases.sample(int(np.clip(budget // cost, MIN_CASES, MAX_BASKETS)), seed)
 

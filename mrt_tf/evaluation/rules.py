@@ -64,8 +64,8 @@ def popularity(past: Sequences, known: np.ndarray) -> Rule:
     return Rule(known * counts / counts.max())
 
 
-def simple_rules(past: Sequences) -> dict[str, Rule]:
-    """Bestsellers, the user's own items and followers, by name."""
+def simple_rules(past: Sequences, asked: np.ndarray) -> dict[str, Rule]:
+    """Bestsellers, own items and followers, by name, for histories of the `asked` item numbers."""
     all_time, age = past.counts(), past.seconds.max(initial=0) - past.seconds
     sales = {
         days: np.bincount(past.items[age < days * _DAY], minlength=len(all_time))
@@ -76,7 +76,7 @@ def simple_rules(past: Sequences) -> dict[str, Rule]:
     for days in BESTSELLER_DAYS if past.has_clock else ():
         name = f"bestsellers of {days} days" if days > 1 else "bestsellers of the last day"
         rules[name] = Rule(_standing(fallback, sales[days]))
-    size, table = len(all_time), _followers(past)
+    size, table = len(all_time), _followers(past, asked)
     for name, decay in OWN_DECAYS.items():
         own = functools.partial(_tally, decay=decay, size=size)
         rules[f"own items, {name}"] = Rule(fallback, own)
@@ -107,9 +107,9 @@ def _tally(histories: np.ndarray, decay: float, size: int) -> sparse.csr_array:
     return sparse.csr_array(cells, (len(histories), size))
 
 
-def _followers(past: Sequences) -> sparse.csr_array:
+def _followers(past: Sequences, asked: np.ndarray) -> sparse.csr_array:
     """Row `i` has what most often came soon after item `i`, as shares of its largest count."""
-    size, after = past.num_items + 1, past.after()
+    size, after = past.num_items + 1, past.after() * np.isin(past.items, asked)
     counts = sparse.csr_array((size, size), dtype=np.float32)
     for gap in range(1, REACH + 1):
         first = np.flatnonzero(after >= gap)

@@ -80,10 +80,11 @@ class Scorecard:
     @functools.cached_property
     def _rule_ranks(self) -> dict[str, list[np.ndarray]]:
         """Each rule's ranks with seen items and without them."""
-        evaluator = self.evaluator
+        evaluator, sequences = self.evaluator, self.evaluator.cases.sequences
+        asked = sequences.items[np.isin(sequences.users, evaluator.cases.users)]
         return {
             name: [evaluator.full_ranks(evaluator.lists(rule, hide)) for hide in (False, True)]
-            for name, rule in simple_rules(self.past).items()
+            for name, rule in simple_rules(self.past, asked).items()
         }
 
     def _gains(self, ranks: np.ndarray, wanted: np.ndarray) -> np.ndarray:

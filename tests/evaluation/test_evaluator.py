@@ -119,6 +119,13 @@ def test_a_large_job_ranks_a_fixed_sample(monkeypatch):
     np.testing.assert_array_equal(first.users, second.users)
 
 
+def test_a_bots_many_cases_do_not_each_get_its_whole_history(monkeypatch):
+    monkeypatch.setattr(module, "MAX_PAST_EVENTS", 3)
+    split = make_split(sequences_of({"bot": "abcdefgh"}), moment=6 * 10**9)
+    query = Evaluator(cases_to_rank(split, Part.TEST, seed=0)).query(np.arange(2))
+    assert query.items.tolist() == [[4, 5, 6], [5, 6, 7]]
+
+
 @given(st.lists(st.lists(st.integers(0, 130), min_size=1, max_size=60), min_size=1, max_size=6))
 def test_negatives_are_distinct_unowned_and_as_many_as_there_can_be(histories):
     sequences = sequences_of(dict(enumerate([*histories, range(0, 131, len(histories))])))

@@ -47,15 +47,15 @@ PAST += [(5, 96, "d"), (6, 96, "d"), (6, 100, "e")]
     ],
 )
 def test_the_rules_worked_by_hand(name, history, with_seen, without):
-    rule = simple_rules(log(*PAST))[name]
     items = np.array([[0] + [LETTERS.index(item) + 1 for item in history]])
+    rule = simple_rules(log(*PAST), items)[name]
     for exclude_seen, expected in ((False, with_seen), (True, without)):
         top, _ = rule.best(Query(items, 0 * items, np.zeros(1)), 7, exclude_seen)
         assert "".join(LETTERS[item - 1] for item in top[0] if item) == expected
 
 
 def test_without_a_clock_there_are_no_recent_bestsellers():
-    names = simple_rules(Sequences.from_histories({"u": ["a", "b"]}))
+    names = simple_rules(Sequences.from_histories({"u": ["a", "b"]}), np.arange(3))
     assert [name for name in names if "bestsellers" in name] == ["all-time bestsellers"]
 
 
