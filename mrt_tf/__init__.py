@@ -5,7 +5,7 @@ from typing import Any
 
 from mrt_tf.errors import InputError
 
-__version__ = "0.3.1"
+__version__ = "0.4.0"
 
 # Imported on first use, so that `mrt --help` and input errors never wait for TensorFlow.
 _MODULES = {

@@ -1,36 +1,35 @@
 """The public facade."""
 
 import functools
-import numbers
 import os
-import shutil
-import tempfile
-import weakref
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pandas as pd
 
 from mrt_tf import defaults
-from mrt_tf.config import MAX_K, Config, LogOptions
+from mrt_tf.config import Config, LogOptions
 from mrt_tf.console import make_console
-from mrt_tf.data.sequences import Sequences
 from mrt_tf.errors import InputError
-from mrt_tf.reading.events import read_events
+from mrt_tf.reading.ids import is_log, to_ids
 from mrt_tf.reading.sources import Source
+from mrt_tf.runs import scratch
+from mrt_tf.runs.forgetting import Forgetter
+from mrt_tf.runs.job import open_scorer, write_export
 from mrt_tf.runs.output import writer_for
 from mrt_tf.runs.plan import Plan, separate_catalog
+from mrt_tf.runs.process import use_tensorflow
 from mrt_tf.runs.run import Run, is_vacant
+from mrt_tf.runs.updates import Updater
 from mrt_tf.runs.workflows import Workflow
-from mrt_tf.runtime import start_tensorflow
+from mrt_tf.serving.requests import Filters, Histories, Requests, checked_count
 
 if TYPE_CHECKING:
     from mrt_tf.serving.predictor import Predictor
 
 PathLike: TypeAlias = str | os.PathLike
 Ids: TypeAlias = Iterable[Any]
-Histories: TypeAlias = Iterable[Ids] | Mapping[Any, Ids] | Source
 
 
 class Recommender:
@@ -65,59 +64,70 @@ class Recommender:
         """Every option, as resolved for the data."""
         return self.run.config
 
-    @functools.cached_property
+    @property
     def items(self) -> pd.Index:
         """The ids of the items that the model knows."""
-        return self.run.known_items(self.run.newest_stage())
+        return self._requests.corpus.sequences.item_ids
+
+    @property
+    def users(self) -> pd.Index:
+        """The ids of the users whose histories the run holds."""
+        return self._requests.corpus.user_ids
 
     def fit(
         self, events: Source, out: PathLike | None = None, overwrite: bool = False
     ) -> "Recommender":
         """Does what `mrt train` does. Given a folder `out`, an interrupted call resumes."""
         plan = Plan.read(events, self._options)
-        if out is None:
-            out = tempfile.mkdtemp(prefix="mrt-")
-            weakref.finalize(self, shutil.rmtree, out, ignore_errors=True)
-        self._workflow(Path(out), overwrite).train(plan)
-        return self._open(out)
+        folder = scratch.scratch_folder(self) if out is None else Path(out)
+        Workflow(folder, self._console, overwrite, self._strategy).train(plan)
+        return self._open(folder)
 
-    def update(self, events: Source, overwrite: bool = False, **log_options: Any) -> "Recommender":
-        """Learns from a newer log, and writes the next export into the model's run folder."""
-        self._workflow(self.run.path, overwrite).update(events, log_options)
+    def update(
+        self,
+        events: Source | None = None,
+        overwrite: bool = False,
+        *,
+        force: bool = False,
+        **log_options: Any,
+    ) -> "Recommender":
+        """Learns from a newer log, a newer `catalog` or both, and writes the next export."""
+        self._updater(overwrite, force).update(events, log_options)
         return self._open(self.run.path)
 
-    def evaluate(self) -> dict[str, Any]:
-        """Recomputes metrics.json from the weights that never saw the held-out items."""
+    def undo(self) -> "Recommender":
+        """Takes the newest update back, and writes the model before it as the next export."""
+        self._updater().undo()
+        return self._open(self.run.path)
+
+    def forget(self, users: Ids) -> "Recommender":
+        """Trains afresh without these users, and keeps them out of later updates."""
+        forgetter = Forgetter(self.run.path, self._console, strategy=self._strategy)
+        forgetter.forget(to_ids(users, "list of users"))
+        return self._open(self.run.path)
+
+    def evaluate(
+        self, events: Source | None = None, *, force: bool = False, **log_options: Any
+    ) -> dict[str, Any]:
+        """Recomputes metrics.json or, given a newer log, scores the served model on that."""
+        if events is not None:
+            return self._updater(force=force).evaluate(events, log_options)
+        for name in log_options:
+            raise InputError(f"--{name} is of use only with a newer log.")
         self.run.newest_stage()
-        start_tensorflow()
+        use_tensorflow()
         from mrt_tf.runs.results import Results
 
         return Results(self.run).metrics()
 
-    def recommend(
-        self,
-        histories: Histories,
-        k: int = 10,
-        allow: Ids | None = None,
-        deny: Ids | None = None,
-        exclude_seen: bool | None = None,
-        **log_options: Any,
-    ) -> pd.DataFrame:
+    def recommend(self, histories: Any = None, *args: Any, **options: Any) -> pd.DataFrame:
         """Returns `user, rank, item, score`, with `title, category` if there is a catalogue.
 
-        Args:
-            histories: Lists of item ids, oldest first, or a dict of them by user; or a log (a
-                DataFrame or a path), for all of its users.
-            k: How many items for each. There are fewer rows where fewer are eligible.
-            allow: Recommend only these items. None or empty allows all.
-            deny: Never recommend these items.
-            exclude_seen: Leave out a history's own items. The default is the run's choice.
-            **log_options: How to read a log, where it differs from the training log.
+        It takes the arguments of `stream`.
         """
-        frames = self.stream(histories, k, allow, deny, exclude_seen, **log_options)
-        return pd.concat(frames, ignore_index=True)
+        return pd.concat(self.stream(histories, *args, **options), ignore_index=True)
 
-    def recommend_to(self, output: PathLike, histories: Histories, **options: Any) -> None:
+    def recommend_to(self, output: PathLike, histories: Any = None, **options: Any) -> None:
         """Like `recommend`, streamed to a .csv, .jsonl or .parquet file."""
         write, output = writer_for(Path(output)), Path(output).resolve()
         if isinstance(histories, str | os.PathLike) and output.is_relative_to(
@@ -128,46 +138,67 @@ class Recommender:
 
     def stream(
         self,
-        histories: Histories,
+        histories: Any = None,
         k: int = 10,
         allow: Ids | None = None,
         deny: Ids | None = None,
         exclude_seen: bool | None = None,
+        *,
+        user: Any = None,
+        times: Any = None,
+        now: Any = None,
+        category: str | Iterable[str] | None = None,
+        max_per_category: int | None = None,
         **log_options: Any,
     ) -> Iterator[pd.DataFrame]:
-        """Like `recommend`, one block of users at a time."""
-        k, sequences = _checked_k(k), self._sequences(histories, log_options)
-        allowed, denied = (_as_text(() if ids is None else ids) for ids in (allow, deny))
-        exclude_seen = self.config.exclude_seen if exclude_seen is None else bool(exclude_seen)
-        return self._predictor.recommend(sequences, k, allowed, denied, exclude_seen)
+        """Yields recommendations, one block of users at a time.
 
-    def explain(self, history: Ids, k: int = 10, **options: Any) -> pd.DataFrame:
+        Args:
+            histories: Lists of item ids, oldest first, or a dict of them by user; or a log (a
+                table or a path), for all of its users.
+            k: How many items for each. There are fewer rows where fewer are eligible.
+            allow: Recommend only these items. None allows all.
+            deny: Never recommend these items.
+            exclude_seen: Leave out a history's own items. The default is the run's choice.
+            user: In place of `histories`, one or more users whose histories the run holds.
+            times: When each item of `histories` happened, in the same form.
+            now: The moment of the request. The default is just after the newest event.
+            category: Recommend only items of this category, or of any of these.
+            max_per_category: The most items of one category in a list.
+            **log_options: How to read a log, where it differs from the training log.
+        """
+        filters = self._filters(k, allow, deny, exclude_seen, category, max_per_category)
+        asked = self._histories(histories, user, times, now, log_options)
+        return self._predictor.recommend(asked, filters)
+
+    def explain(
+        self, history: Ids, k: int = 10, *, times: Any = None, now: Any = None, **filters: Any
+    ) -> pd.DataFrame:
         """Recommends for one history, and adds four columns.
 
         `preference` (from 1) contributed most to the item's score; `because` lists the history
         items that it attended to most, and `attention` their weights. `memory` is the part of
-        the score that came from the transition memory.
+        the score that came from the items that followed the history's in the log.
         """
         if self.config.architecture != "mrtransformer":
             raise InputError(f"{self.config.architecture} has no preferences to explain with.")
-        items = _as_text(history)
-        if (self.items.get_indexer(items) < 0).all():
+        asked = self._requests.from_lists([history], None if times is None else [times], now)
+        if not len(asked.sequences):
             raise InputError("The model knows no item of this history, so it gives popular items.")
-        return self._predictor.explain(items, self.recommend([items], k, **options))
+        checked = self._filters(k, **filters)
+        return self._predictor.explain(asked, checked)
 
     def similar(self, item: Any, k: int = 10) -> pd.DataFrame:
         """Returns `rank, item, score` for the items most like one."""
-        k, (item,) = _checked_k(k), _as_text([item])
-        if item not in self.items:
-            raise InputError(f"The model does not know the item {item!r}.")
-        return self._predictor.similar(item, k)
+        number, k = self._requests.item(item), checked_count(k)
+        return self._predictor.similar(number, k)
 
     def export(self, path: PathLike) -> Path:
         """Writes the SavedModel to a new or empty folder."""
         path = Path(path)
         if path.exists() and (path.is_file() or any(path.iterdir())):
             raise InputError(f"{path} already exists. Choose another folder.")
-        self._predictor.signatures.export(path.resolve())
+        write_export(path.resolve(), self._predictor.scorer, self.run, self.run.newest_stage())
         return path
 
     def save(self, path: PathLike, overwrite: bool = False) -> None:
@@ -183,50 +214,73 @@ class Recommender:
         self.run.copy_to(path)
         self._open(path)
 
-    def _workflow(self, out: Path, overwrite: bool) -> Workflow:
-        return Workflow(out, self._console, overwrite, self._strategy)
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle or a copy holds the run's files, and depends on no folder."""
+        files = self._run and scratch.pack(self._run)
+        return {"options": self._options, "verbose": not self._console.quiet, "files": files}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        Recommender.__init__(self, verbose=state["verbose"], **state["options"])
+        if state["files"]:
+            self._open(scratch.unpack(state["files"], self))
+
+    def _updater(self, overwrite: bool = False, force: bool = False) -> Updater:
+        return Updater(self.run.path, self._console, overwrite, self._strategy, force)
 
     def _open(self, path: PathLike) -> "Recommender":
         self._run = Run(Path(path).resolve())
-        for name in ("_predictor", "items"):
+        for name in ("_requests", "_loaded"):
             self.__dict__.pop(name, None)
         return self
 
     @functools.cached_property
+    def _requests(self) -> Requests:
+        run = self._run = Run(self.run.path)  # Another process may have updated it since.
+        date_order = run.config.date_order or run.summary.date_order
+        return Requests(run.corpus_of(run.newest_stage()), self._console, date_order)
+
+    @property
     def _predictor(self) -> "Predictor":
-        stage = self.run.newest_stage()
-        if not self.run.is_finished():
-            self._console.print(f"The run has no export yet. These are its {stage} weights.")
-        start_tensorflow()
+        use_tensorflow()
+        return self._loaded
+
+    @functools.cached_property
+    def _loaded(self) -> "Predictor":
         from mrt_tf.serving.predictor import Predictor
 
-        return Predictor.newest(self.run)
+        corpus, stage = self._requests.corpus, self.run.newest_stage()
+        if not self.run.is_finished():
+            self._console.print(f"The run has not finished. These are its {stage} weights.")
+        return Predictor(open_scorer(self.run, stage), corpus)
 
-    def _sequences(self, histories: Histories, log_options: dict[str, Any]) -> Sequences:
+    def _filters(
+        self,
+        k: int,
+        allow: Ids | None = None,
+        deny: Ids | None = None,
+        exclude_seen: bool | None = None,
+        category: Any = None,
+        max_per_category: int | None = None,
+    ) -> Filters:
+        exclude_seen = self.config.exclude_seen if exclude_seen is None else exclude_seen
+        return self._requests.filters(k, exclude_seen, allow, deny, category, max_per_category)
+
+    def _histories(
+        self, histories: Any, user: Any, times: Any, now: Any, log_options: dict[str, Any]
+    ) -> Histories:
         options = LogOptions.parse({**self.config.values(LogOptions), **log_options})
-        if isinstance(histories, pd.DataFrame | str | os.PathLike):
-            events = read_events(histories, options.without_minimums())
-            self._console.print(events.summary.describe())
-            return Sequences.from_events(events)
-        by_user = histories.items() if hasattr(histories, "items") else enumerate(histories)
-        if not (texts := {user: _as_text(history) for user, history in by_user}):
-            raise InputError("There are no histories. For a new user, pass [[]].")
-        return Sequences.from_histories(texts)
+        if (histories is None) == (user is None):
+            raise InputError("Give either histories or `user`.")
+        if user is None and not is_log(histories):
+            return self._requests.from_lists(histories, times, now)
+        if times is not None:
+            raise InputError("`times` goes with lists of items. A log has its own.")
+        if user is not None:
+            return self._requests.from_users(user, now)
+        log = self.run.read_later_log(histories, options, self._console)
+        return self._requests.from_log(log, now)
 
 
 def load(path: PathLike, verbose: bool = True) -> Recommender:
-    """Opens a run folder."""
-    return Recommender(verbose=verbose, **Run(Path(path)).config.values())._open(path)
-
-
-def _as_text(ids: Ids) -> list[str]:
-    """Spells ids as the log reader does: a whole float has lost only its type to pandas."""
-    if isinstance(ids, str | bytes) or not isinstance(ids, Iterable):
-        raise InputError(f"Expected a list of item ids, such as [{ids!r}]; got {ids!r}.")
-    return [str(int(id) if isinstance(id, float) and id.is_integer() else id) for id in ids]
-
-
-def _checked_k(k: int) -> int:
-    if not (isinstance(k, numbers.Integral) and 1 <= k <= MAX_K):
-        raise InputError(f"--k must be from 1 to {MAX_K}; got {k!r}.")
-    return int(k)
+    """Opens a run folder. A later `fit` keeps the options that were given, and derives the rest."""
+    return Recommender(verbose=verbose, **Run(Path(path)).record["given"])._open(path)

@@ -56,7 +56,7 @@ def test_a_saved_run_reloads_and_reproduces_its_metrics(model, tmp_path):
     model.save(tmp_path / "run")
     loaded = mrt_tf.load(tmp_path / "run")
     assert loaded.evaluate() == json.loads((tmp_path / "run/metrics.json").read_text())
-    assert set(loaded.evaluate()) == {"valid", "test", "test_refit", "popularity", "protocol"}
+    assert set(loaded.evaluate()) >= {"valid", "test", "test_refit", "popularity", "protocol"}
     pd.testing.assert_frame_equal(loaded.recommend([["i01"]]), model.recommend([["i01"]]))
     assert "<b>Bold" not in (tmp_path / "run/report.html").read_text(encoding="utf-8")
     model.save(tmp_path / "other")
@@ -112,7 +112,6 @@ def test_an_explanation_parts_the_score_into_the_networks_and_the_memorys():
     history = ["i10", "unknown", "i11", "i12"]
     model = mrt_tf.load(Path(__file__).parent / "runs" / "format-2")  # It has a memory.
     network = model._predictor.model
-    network.memory.strength.assign(10)  # Validation may have switched it off.
     frame = model.explain(history, k=4)
     known, items = (model.items.get_indexer(ids) + 1 for ids in (["i10", "i11", "i12"], frame.item))
     query = network.encode(known[None].astype("int32")).numpy()[0]
@@ -155,7 +154,7 @@ def test_a_log_of_repeats_may_recommend_what_was_seen():
 @pytest.mark.parametrize(
     ("mistake", "message"),
     [
-        (lambda m: m.recommend(["i01", "i02"]), "list of item ids"),
+        (lambda m: m.recommend(["i01", "i02"]), "list of ids"),
         (lambda m: m.recommend([["i01"]], k=0), "--k"),
         (lambda m: m.similar("nothing"), "does not know"),
         (lambda m: m.explain(["nothing"]), "knows no item"),

@@ -1,6 +1,5 @@
 """Each command: a few lines over the Python interface."""
 
-import csv
 import dataclasses
 import json
 import sys
@@ -9,17 +8,20 @@ from typing import Any
 
 import pandas as pd
 
+from mrt_tf.cli.id_lists import resolve_ids
 from mrt_tf.config import LogOptions
 from mrt_tf.console import make_console, make_table
 from mrt_tf.data.corpus import Corpus
-from mrt_tf.data.sequences import Sequences
 from mrt_tf.errors import InputError
-from mrt_tf.evaluation.tables import print_metrics
+from mrt_tf.evaluation.tables import print_metrics, print_scorecard
 from mrt_tf.reading.events import read_events
 from mrt_tf.recommender import Recommender, load
 from mrt_tf.runs import comparison
+from mrt_tf.runs.forgetting import Forgetter
 from mrt_tf.runs.output import write_csv
 from mrt_tf.runs.plan import Plan
+from mrt_tf.runs.run import Run
+from mrt_tf.runs.updates import Updater
 from mrt_tf.runs.workflows import Workflow
 
 # Each command takes its own flags (a `CommandOptions`) and the run options that were given.
@@ -31,7 +33,7 @@ def inspect(flags: Any, options: Given) -> None:
     events = read_events(flags.data, reading)
     record, text = dataclasses.asdict(events.summary), events.summary.describe()
     if reading.catalog:
-        corpus = Corpus(Sequences.from_events(events)).with_catalog(reading.catalog, reading)
+        corpus = Corpus.from_events(events).with_catalog(reading.catalog, reading)
         record["items_in_catalog"] = corpus.listed_items()
         text += f"\nThe catalogue lists {corpus.listed_items():,} of these items."
     print(json.dumps(record, indent=2) if flags.json else text)
@@ -50,21 +52,35 @@ def train(flags: Any, options: Given) -> None:
 
 
 def update(flags: Any, options: Given) -> None:
-    _workflow(flags.model, flags).update(flags.data, options)
+    updater = Updater(Path(flags.model), make_console(), flags.overwrite, force=flags.force)
+    if not flags.undo:
+        updater.update(flags.data, options)
+    elif flags.data or options:
+        raise InputError("--undo takes no log. Undo first, then update.")
+    else:
+        updater.undo()
+
+
+def forget(flags: Any, options: Given) -> None:
+    run = Run(Path(flags.model))
+    # A forgetting that was killed may have left no events, and one that ended knows no such user.
+    known = run.user_ids() if run.is_finished() else pd.Index([], dtype=str)
+    users = resolve_ids("users", flags.users, known, role="user")
+    Forgetter(run.path, make_console()).forget(users)
 
 
 def evaluate(flags: Any, options: Given) -> None:
-    metrics = load(flags.model).evaluate()
+    metrics = load(flags.model).evaluate(flags.data, force=flags.force, **options)
     if flags.json:
         print(json.dumps(metrics, indent=2))
     else:
-        print_metrics(metrics, make_console())
+        (print_metrics if flags.data is None else print_scorecard)(metrics, make_console())
 
 
 def recommend(flags: Any, options: Given) -> None:
     model = load(flags.model)
-    histories = flags.data or [_noting_unknown(model, "history", flags.history)]
-    options |= _filters(model, flags)
+    histories = flags.data if flags.history is None else [_items(model, flags, "history")]
+    options |= _filters(model, flags) | {"user": flags.user}
     if flags.output:
         model.recommend_to(flags.output, histories, **options)
         make_console(stderr=True).print(f"Wrote {flags.output}.")
@@ -72,13 +88,12 @@ def recommend(flags: Any, options: Given) -> None:
         write_csv(model.stream(histories, **options), sys.stdout.buffer)
     else:
         frame = model.recommend(histories, **options)
-        _show(frame if flags.json else frame.drop(columns="user"), flags)
+        _show(frame if flags.json or flags.user else frame.drop(columns="user"), flags)
 
 
 def explain(flags: Any, options: Given) -> None:
     model = load(flags.model)
-    history = _noting_unknown(model, "history", flags.history)
-    frame = model.explain(history, **options, **_filters(model, flags))
+    frame = model.explain(_items(model, flags, "history"), **options, **_filters(model, flags))
     if not flags.json:
         weights = zip(frame.pop("because"), frame.pop("attention"), strict=True)
         frame["attended to"] = [
@@ -122,33 +137,10 @@ def _show(frame: pd.DataFrame, flags: Any) -> None:
 
 
 def _filters(model: Recommender, flags: Any) -> Given:
-    return {"k": flags.k} | {
-        name: _id_list(model, name, getattr(flags, name)) for name in ("allow", "deny")
-    }
+    plain = {name: getattr(flags, name) for name in ("k", "now", "category", "max_per_category")}
+    return plain | {name: _items(model, flags, name) for name in ("allow", "deny")}
 
 
-def _id_list(model: Recommender, flag: str, ids: tuple[str, ...]) -> tuple[str, ...]:
-    """A single value that is no item names a file, so a mistyped path never passes for an id."""
-    if len(ids) == 1 and ids[0] not in model.items:
-        if not Path(ids[0]).is_file():
-            raise InputError(f"--{flag}={ids[0]} is neither an item of the model nor a file.")
-        try:
-            lines = Path(ids[0]).read_text(encoding="utf-8-sig").splitlines()
-        except UnicodeError:
-            raise InputError(f"--{flag}={ids[0]} is not UTF-8 text.") from None
-        path, ids = ids[0], tuple(row[0] for row in csv.reader(lines) if row)
-        if (ids or flag == "allow") and (model.items.get_indexer(ids) < 0).all():
-            raise InputError(
-                f"--{flag}={path} names no item of the model. Put one id on each line."
-            )
-    return _noting_unknown(model, flag, ids)
-
-
-def _noting_unknown(model: Recommender, flag: str, ids: tuple[str, ...]) -> tuple[str, ...]:
-    """Also takes "a, b" for "a,b", unless the model has an id with that space."""
-    ids = tuple(id if id in model.items else id.strip() for id in ids)
-    if unknown := [id for id in ids if id not in model.items]:
-        make_console(stderr=True).print(
-            f"--{flag} has {len(unknown)} unknown id(s), such as {unknown[0]!r}."
-        )
-    return ids
+def _items(model: Recommender, flags: Any, name: str) -> Any:
+    entries = getattr(flags, name)
+    return entries and resolve_ids(name, entries, model.items, role="item")

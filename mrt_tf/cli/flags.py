@@ -20,6 +20,11 @@ _DEFINE: dict[type, Any] = {
 }
 
 
+def _ids(help: str) -> Any:
+    """A list that grows each time its flag is given. None, if it is not, differs from empty."""
+    return option(None, help, adds_up=True)
+
+
 @dataclasses.dataclass(frozen=True)
 class CommandOptions(Options):
     """The flags that say what a command works on."""
@@ -32,20 +37,52 @@ class CommandOptions(Options):
     init_from: str | None = option(None, "The run whose pre-training to start from, if not --out.")
     overwrite: bool = option(False, "Replace what is already in the folder.")
     json: bool = option(False, "Print JSON alone.")
-    history: tuple[str, ...] = option((), "Item ids, oldest first.")
+    force: bool = option(
+        False, "Go on with a log that looks like the old one in disguise, or with a worse result."
+    )
+    undo: bool = option(False, "Take the newest update back.")
+    history: tuple[str, ...] = _ids("Item ids, oldest first, or a file of them.")
+    user: tuple[str, ...] = option(
+        None, "A user whose history the run holds; repeat it for more.", repeated=True
+    )
+    users: tuple[str, ...] = _ids("The users to forget: ids, or files of them.")
+    now: str | None = option(None, "The moment of the request, if not just after the newest event.")
     item: str | None = option(None, "An item id.")
     k: int = option(10, "How many items to list.", low=1, high=MAX_K)
     output: str | None = option(None, "A .csv, .jsonl or .parquet file to write.")
-    allow: tuple[str, ...] = option((), "Recommend only these: item ids, or a file of them.")
-    deny: tuple[str, ...] = option((), "Never recommend these: item ids, or a file of them.")
+    allow: tuple[str, ...] = _ids("Recommend only these: item ids, or files of them.")
+    deny: tuple[str, ...] = _ids("Never recommend these: item ids, or files of them.")
+    category: tuple[str, ...] = option(
+        None, "Recommend only items of this category; repeat it for more.", repeated=True
+    )
+    max_per_category: int | None = option(
+        None, "The most items of one category in a list.", low=1, high=MAX_K
+    )
     architectures: tuple[str, ...] = option(("mrtransformer", "sasrec", "pop"), "The models.")
+
+
+class _GrowingList(flags.Flag):
+    def parse(self, argument: Any) -> None:
+        self.value = (self.value or []) + self.parser.parse(argument)
+        self.present += 1
+
+
+def _define_growing_list(name: str, default: None, help: str, flag_values: Any) -> None:
+    flag = _GrowingList(flags.ListParser(), flags.CsvListSerializer(","), name, default, help)
+    flags.DEFINE_flag(flag, flag_values)
+
+
+def _definer(field: dataclasses.Field) -> Any:
+    if field.metadata.get("repeated"):
+        return flags.DEFINE_multi_string
+    return _define_growing_list if field.metadata.get("adds_up") else _DEFINE[value_type(field)]
 
 
 def parse_flags(fields: Iterable[dataclasses.Field], arguments: Sequence[str]) -> dict[str, Any]:
     """Returns the values of the flags that were given."""
     values = flags.FlagValues()
     for field in fields:
-        _DEFINE[value_type(field)](field.name, None, field.metadata["help"], flag_values=values)
+        _definer(field)(field.name, None, field.metadata["help"], flag_values=values)
     try:
         _, *unexpected = values(["mrt", *arguments])
     except flags.Error as error:

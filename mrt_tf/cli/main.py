@@ -26,8 +26,9 @@ class Command:
 
 
 _ALL = ["overwrite", *Config.names()]
-_FILTERS = ["k", "allow", "deny", "exclude_seen"]
-_READING = [name for name in LogOptions.names() if not name.startswith(("min_", "catalog"))]
+_FILTERS = ["k", "now", "allow", "deny", "category", "max_per_category", "exclude_seen"]
+_NOT_READING = ("min_", "catalog", "title_", "category_")
+_READING = [name for name in LogOptions.names() if not name.startswith(_NOT_READING)]
 
 COMMANDS = {
     "inspect": Command("Say how a log is read.", ["data"], ["json", *LogOptions.names()]),
@@ -36,19 +37,24 @@ COMMANDS = {
     "finetune": Command(
         "Fine-tune a pre-training, evaluate, export.", ["out"], ["init_from", *_ALL]
     ),
-    "evaluate": Command("Recompute a run's metrics.", ["model"], ["json"]),
-    "recommend": Command(
-        "Recommend for one --history, or for every user of --data.",
+    "evaluate": Command(
+        "Recompute a run's metrics, or score the served model on newer --data.",
         ["model"],
-        ["history", "data", "output", "json", *_FILTERS, *_READING],
+        ["data", "json", "force", *_READING],
+    ),
+    "recommend": Command(
+        "Recommend for one --history, a stored --user, or every user of --data.",
+        ["model"],
+        ["history", "user", "data", "output", "json", *_FILTERS, *_READING],
     ),
     "explain": Command("Say why items are recommended.", ["model", "history"], ["json", *_FILTERS]),
     "similar": Command("List the items most like one.", ["model", "item"], ["k", "json"]),
     "update": Command(
-        "Learn from a newer log, and write the next export.",
-        ["model", "data"],
-        ["overwrite", *LogOptions.names()],
+        "Learn from newer --data or a newer --catalog, or --undo that; write the next export.",
+        ["model"],
+        ["data", "undo", "force", "overwrite", *LogOptions.names()],
     ),
+    "forget": Command("Remove users from a run, and train it afresh.", ["model", "users"], []),
     "compare": Command(
         "Train several models on one split, and test their differences.",
         ["data", "out"],
@@ -85,8 +91,8 @@ def dispatch(arguments: Sequence[str]) -> int:
         raise InputError(f"`mrt {name}` needs --{missing[0]}.")
     own = {key: value for key, value in given.items() if key in CommandOptions.names()}
     options = {key: value for key, value in given.items() if key not in own}
-    if name == "recommend" and ("history" in own) == ("data" in own):
-        raise InputError("`mrt recommend` needs either --history or --data.")
+    if name == "recommend" and len(own.keys() & {"history", "user", "data"}) != 1:
+        raise InputError("`mrt recommend` needs either --history or --data or --user.")
     # Imported only now: pandas alone would triple the time of `--help`.
     run = getattr(importlib.import_module("mrt_tf.cli.commands"), name)
     return run(CommandOptions(**own), options) or 0

@@ -1,16 +1,21 @@
 """All that a run knows of the world: the users' sequences and the items' descriptions."""
 
+import collections
 import dataclasses
 import functools
 import hashlib
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
 from mrt_tf.config import LogOptions
-from mrt_tf.data.sequences import Sequences
+from mrt_tf.data.disguises import respelled_in_log
+from mrt_tf.data.sequences import Sequences, among
 from mrt_tf.errors import InputError
 from mrt_tf.reading.catalog import read_catalog
+from mrt_tf.reading.events import Events, frequent_rows
+from mrt_tf.reading.ids import refuse_respelled
 from mrt_tf.reading.sources import Source
 
 MAX_ITEMS = 5_000_000
@@ -45,10 +50,46 @@ class Corpus:
                 "Drop the rarest with --min_item_events, or shorten the catalogue."
             )
 
+    @classmethod
+    def from_events(cls, events: Events) -> "Corpus":
+        rows = events.before_minimums
+        unfiltered = None if rows is None else Sequences.from_events(rows)
+        pairs = pd.DataFrame({"user": events.filtered.users, "item": events.filtered.items})
+        ignored = pairs.drop_duplicates(ignore_index=True).astype(str)
+        return cls(Sequences.from_events(events), None, unfiltered, ignored)
+
     @property
     def log(self) -> Sequences:
         """Every event, above or below the minimums."""
         return self.sequences if self.unfiltered is None else self.unfiltered
+
+    @functools.cached_property
+    def item_ids(self) -> pd.Index:
+        """Every item, with a number or below the minimums."""
+        return self.sequences.item_ids.union(self.log.item_ids, sort=False)
+
+    @functools.cached_property
+    def user_ids(self) -> pd.Index:
+        """The users of `log`, then those whose events were all ignored."""
+        others = pd.Index(self.ignored["user"].unique()).difference(self.log.user_ids)
+        return self.log.user_ids.append(others) if len(others) else self.log.user_ids
+
+    def of_users(self, ids: pd.Index) -> "Corpus":
+        """Keeps all the events of these users, whatever the minimums."""
+        log, ids = self.log, ids.unique()
+        events = log.select(among(log.user_ids, ids)[log.users]).compact()
+        return Corpus(events, self.catalog, None, self.ignored[among(self.ignored["user"], ids)])
+
+    def without_users(self, ids: Sequence[str]) -> "Corpus":
+        return self.of_users(self.user_ids.difference(ids))
+
+    def filtered(self, options: LogOptions) -> "Corpus":
+        """Applies the minimums anew, and numbers users and items afresh."""
+        log, minimums = self.log, (options.min_user_events, options.min_item_events)
+        keep = frequent_rows(log.users, log.items, *minimums)
+        unfiltered = None if keep.all() else log
+        corpus = Corpus(log.select(keep).compact(), self.catalog, unfiltered, self.ignored)
+        return corpus.with_catalog(None, options)
 
     def with_catalog(self, source: Source | None, options: LogOptions) -> "Corpus":
         """Adds a catalogue, and numbers the items that only it lists."""
@@ -59,18 +100,21 @@ class Corpus:
             catalog = _updated(catalog, rows)
         if catalog is None:
             return self
-        unseen = catalog.index.difference(self.sequences.item_ids).difference(self.log.item_ids)
+        unseen = catalog.index.difference(self.item_ids)
         item_ids = self.sequences.item_ids.append(unseen).rename(None)
         sequences = dataclasses.replace(self.sequences, item_ids=item_ids)
         return dataclasses.replace(self, sequences=sequences, catalog=catalog)
 
     def _check_ids(self, listed: pd.Index) -> None:
         logged = self.log.item_ids
-        if self.catalog is None and not listed.isin(logged).any():
+        if self.catalog is None and not among(logged, listed).any():
             raise InputError(
                 f"The catalogue lists none of the log's items: it has ids such as "
                 f"{listed[0]!r}, and the log such as {logged[0]!r}."
             )
+        unlisted = logged[~among(logged, listed)]
+        twins = respelled_in_log(listed[~among(listed, self.item_ids)], unlisted)
+        refuse_respelled(twins, unlisted, "catalogue")
 
     @functools.cached_property
     def categories(self) -> np.ndarray | None:
@@ -95,10 +139,19 @@ class Corpus:
         lists = [*map(list, self.catalog.categories), []]
         return [lists[row] for row in self.catalog.index.get_indexer(self.sequences.item_ids)]
 
+    @functools.cached_property
+    def members(self) -> dict[str, np.ndarray]:
+        """The item numbers in each category."""
+        members = collections.defaultdict(list)
+        for number, names in enumerate(self.category_lists or (), 1):
+            for name in names:
+                members[name].append(number)
+        return {name: np.array(numbers) for name, numbers in members.items()}
+
     def listed_items(self) -> int:
         """How many of the items that have an event are in the catalogue."""
-        logged = self.sequences.item_ids[self.sequences.counts()[1:] > 0]
-        return 0 if self.catalog is None else int(logged.isin(self.catalog.index).sum())
+        logged = self.sequences.logged_items()
+        return 0 if self.catalog is None else int(among(logged, self.catalog.index).sum())
 
     def describe(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Adds `title` and `category` for a frame's `item` column, if there is a catalogue."""
@@ -116,16 +169,18 @@ class Corpus:
             digest.update(self.categories.tobytes())
         return digest.hexdigest()
 
-
-def with_category_lists(rows: pd.DataFrame) -> pd.DataFrame:
-    if "categories" in rows:
-        return rows
-    return rows.assign(categories=[[name] if name else [] for name in rows.category])
+    def same_as(self, other: "Corpus") -> bool:
+        """Also compares what is only kept for later."""
+        return (
+            (len(self.log), len(self.ignored)) == (len(other.log), len(other.ignored))
+            and self.fingerprint() == other.fingerprint()
+            and self.ignored.to_numpy().tolist() == other.ignored.to_numpy().tolist()
+            and self.log.fingerprint() == other.log.fingerprint()
+        )
 
 
 def _updated(old: pd.DataFrame | None, rows: pd.DataFrame) -> pd.DataFrame:
     """What the newer rows leave blank stays as it was, and categories keep their numbers."""
-    rows = with_category_lists(rows)
     codes = {"": 1}
     if old is not None:
         codes |= dict(zip(old.category, old.code, strict=True))

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from mrt_tf.data.queries import Query
-from mrt_tf.reading.events import Events
+from mrt_tf.reading.events import Rows
 
 PADDING = 0
 # Smaller times (before 1973) are counters or serial numbers, which give only an order.
@@ -22,6 +22,11 @@ def spans(starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     sizes = ends - starts
     rows = np.repeat(np.arange(len(sizes)), sizes)
     return rows, np.arange(len(rows)) + (ends - np.cumsum(sizes))[rows]
+
+
+def among(ids: pd.Index | pd.Series, known: pd.Index) -> np.ndarray:
+    """Marks the ids that are known. `isin` is far slower on text."""
+    return known.get_indexer(ids) >= 0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,7 +48,7 @@ class Sequences:
     item_ids: pd.Index
 
     @classmethod
-    def from_events(cls, events: Events) -> "Sequences":
+    def from_events(cls, events: Rows) -> "Sequences":
         users, items = events.users, events.items
         return cls.from_rows(
             users.codes, items.codes.astype(np.int32) + 1, events.times,
@@ -70,7 +75,8 @@ class Sequences:
         ids = pd.Index([item for history in histories.values() for item in history], dtype=str)
         codes, item_ids = ids.factorize()
         offsets = np.cumsum([0, *map(len, histories.values())])
-        return cls(codes.astype(np.int32) + 1, offsets, None, pd.Index(histories), item_ids)
+        user_ids = pd.Index(list(histories), tupleize_cols=False)
+        return cls(codes.astype(np.int32) + 1, offsets, None, user_ids, item_ids)
 
     @staticmethod
     def order(users: np.ndarray, times: np.ndarray | None) -> np.ndarray:
@@ -105,6 +111,10 @@ class Sequences:
             return np.zeros(len(self), np.int64)
         return np.maximum(self.times // 10**9, 0)
 
+    @functools.cached_property
+    def newest_second(self) -> int:
+        return int(self.seconds.max(initial=0))
+
     def before(self, events: np.ndarray | slice = slice(None)) -> np.ndarray:
         """How many of the same user's events precede each of `events`."""
         return np.arange(len(self))[events] - self.offsets[self.users[events]]
@@ -116,6 +126,10 @@ class Sequences:
     def counts(self) -> np.ndarray:
         """How often each item number occurs, padding included."""
         return np.bincount(self.items, minlength=self.num_items + 1)
+
+    def logged_items(self) -> pd.Index:
+        """The ids of the items that have an event."""
+        return self.item_ids[self.counts()[1:] > 0]
 
     def repeat_share(self) -> float:
         """The share of events whose item the user already had."""
@@ -142,6 +156,13 @@ class Sequences:
         offsets = np.append(0, np.cumsum(keep))[self.offsets]
         times = None if self.times is None else self.times[keep]
         return Sequences(self.items[keep], offsets, times, self.user_ids, self.item_ids)
+
+    def compact(self) -> "Sequences":
+        """Drops the users and items that have no event, and closes the gaps in the numbers."""
+        active = np.diff(self.offsets) > 0
+        offsets, user_ids = np.append(0, self.offsets[1:][active]), self.user_ids[active]
+        compacted = dataclasses.replace(self, offsets=offsets, user_ids=user_ids)
+        return compacted.renumber(self.logged_items())
 
     def renumber(self, item_ids: pd.Index) -> "Sequences":
         """Switches to another vocabulary. Items that it lacks become padding."""

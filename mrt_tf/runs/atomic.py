@@ -16,6 +16,14 @@ def remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
+def remove_at_once(path: Path) -> None:
+    """Nobody sees half of the folder, even if the process is killed."""
+    partial = path.with_name(f".partial.{path.name}")
+    remove(partial)
+    if path.exists():
+        remove(path.replace(partial))
+
+
 @contextlib.contextmanager
 def atomically(path: Path) -> Iterator[Path]:
     """Yields a hidden path to write, and renames it to `path` if the block succeeds."""
@@ -27,6 +35,8 @@ def atomically(path: Path) -> Iterator[Path]:
         for file in filter(Path.is_file, [partial, *partial.rglob("*")]):
             with file.open("rb+") as written:
                 os.fsync(written.fileno())
+        if partial.is_dir() and path.is_dir():
+            path.rmdir()  # Windows renames onto no folder, however empty.
         partial.replace(path)
     finally:
         remove(partial)

@@ -71,10 +71,10 @@ def _table(runs: dict[str, Run]) -> pd.DataFrame:
         ranks = run.ranks(split)
         row: dict[str, Any] = {"architecture": name, "split": split}
         for kind, metric in _COLUMNS:
-            values = gains(ranks[kind], metric)
+            values = gains(ranks[kind], metric, ranks.get("cases"))
             row[f"{kind}_{metric}"] = values.mean()
             row[f"{kind}_{metric}_margin"] = margin(values, ranks["users"])
-        deciding[name] = gains(ranks["full"], "ndcg@10")
+        deciding[name] = gains(ranks["full"], "ndcg@10", ranks.get("cases"))
         rows.append(row | {"seconds": run.training_seconds()})
     table = pd.DataFrame(rows).sort_values(_DECIDING, ascending=False, ignore_index=True)
     best, *others = (deciding[name] for name in table["architecture"])

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mrt_tf.data.corpus import Corpus, with_category_lists
+from mrt_tf.data.corpus import Corpus
 from mrt_tf.data.sequences import Sequences
 from mrt_tf.runs.atomic import atomically
+from mrt_tf.runs.migrations import upgrade_catalog
 
 
 def write_corpus(folder: Path, corpus: Corpus) -> None:
@@ -25,7 +26,7 @@ def write_corpus(folder: Path, corpus: Corpus) -> None:
 def read_corpus(folder: Path) -> Corpus:
     parts: dict[str, Any] = {}
     if (path := folder / "catalog.parquet").exists():
-        parts["catalog"] = with_category_lists(pd.read_parquet(path))
+        parts["catalog"] = upgrade_catalog(pd.read_parquet(path))
     if (path := folder / "unfiltered").exists():
         parts["unfiltered"] = _read_sequences(path)
     if (path := folder / "ignored.parquet").exists():

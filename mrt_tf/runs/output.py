@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from pyarrow import csv, parquet
 
 from mrt_tf.errors import InputError
+from mrt_tf.reading.cells import cell_text
 from mrt_tf.runs.atomic import atomically
 
 # What a spreadsheet would run. An id such as "-x_1" or "+4420" calls nothing, and stays as it is.
@@ -46,6 +47,12 @@ def _write_parquet(frames: Iterable[pd.DataFrame], file: BinaryIO) -> None:
 _WRITERS = {".csv": write_csv, ".jsonl": _write_json_lines, ".parquet": _write_parquet}
 
 
+def _with_one_kind_of_user(frame: pd.DataFrame) -> pd.DataFrame:
+    """A column of a file has one type, and a dict's keys may have several."""
+    mixed = frame["user"].dtype == object
+    return frame.assign(user=frame["user"].map(cell_text).astype("string")) if mixed else frame
+
+
 def writer_for(path: Path) -> Callable[[Iterable[pd.DataFrame]], None]:
     """Checks the name now, and returns a function that writes frames one after another."""
     if path.suffix.lower() not in _WRITERS:
@@ -53,6 +60,6 @@ def writer_for(path: Path) -> Callable[[Iterable[pd.DataFrame]], None]:
 
     def write(frames: Iterable[pd.DataFrame]) -> None:
         with atomically(path) as partial, partial.open("wb") as file:
-            _WRITERS[path.suffix.lower()](frames, file)
+            _WRITERS[path.suffix.lower()](map(_with_one_kind_of_user, frames), file)
 
     return write

@@ -1,24 +1,25 @@
 """Reading and checking all that a run needs, before it begins."""
 
 import dataclasses
+import os
 from collections.abc import Mapping
 from typing import Any
-
-import pandas as pd
 
 from mrt_tf import defaults
 from mrt_tf.config import Config
 from mrt_tf.data.corpus import Corpus
-from mrt_tf.data.sequences import Sequences
-from mrt_tf.data.splits import Split, choose_split, make_split
+from mrt_tf.data.splits import Split, choose_split
 from mrt_tf.reading.events import read_events
 from mrt_tf.reading.sources import Source
+from mrt_tf.reading.summary import LogSummary
+from mrt_tf.runs.run import Run
 
 
 def separate_catalog(given: Mapping[str, Any]) -> tuple[Source | None, dict[str, Any]]:
-    """Returns the catalogue and the options. A DataFrame cannot be stored among them."""
+    """Returns the catalogue and the options. A table cannot be stored among them."""
     catalog = given.get("catalog")
-    return catalog, {**given, "catalog": None} if isinstance(catalog, pd.DataFrame) else {**given}
+    is_table = not isinstance(catalog, str | os.PathLike | None)
+    return catalog, {**given, "catalog": None} if is_table else {**given}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Plan:
     Attributes:
         config: Every option, resolved for the data.
         corpus: All the events.
-        facts: What config.json records of how they were read and split.
+        facts: What config.json records of how they were read and split, and the options `given`.
     """
 
     config: Config
@@ -42,27 +43,49 @@ class Plan:
         events = read_events(data, config)
         if catalog is None and isinstance(data, str) and data == "demo":
             catalog = "demo"
-        corpus = Corpus(Sequences.from_events(events)).with_catalog(catalog, config)
-        split = choose_split(corpus.sequences, config)
-        corpus = dataclasses.replace(corpus, sequences=split.sequences)
-        facts = {"summary": dataclasses.asdict(events.summary)} | split.facts()
-        return cls._resolve(given, corpus, split, facts)
+        corpus = Corpus.from_events(events).with_catalog(catalog, config)
+        return cls._of(corpus, given, dataclasses.asdict(events.summary))
+
+    @classmethod
+    def again(cls, run: Run, corpus: Corpus) -> "Plan":
+        """Trains with a run's settings on other events."""
+        sequences = corpus.sequences
+        counts = {
+            "users": sequences.num_users,
+            "items": len(sequences.logged_items()),
+            "events": len(sequences),
+        }
+        counts |= {f"kept_{name}": count for name, count in counts.items()}
+        # The notes may quote ids.
+        summary = run.record["summary"] | counts | {"notes": [], "dropped": {}}
+        summary |= {"source": "the events of the run", "first_time": None, "last_time": None}
+        plan = cls._of(corpus, run.record["given"], summary)
+        return dataclasses.replace(plan, config=run.config)
+
+    @classmethod
+    def continuing(cls, run: Run, given: Mapping[str, Any]) -> "Plan":
+        """Adds options to those that a run was given, and derives the rest anew."""
+        return cls._resolve(
+            run.corpus, run.split, run.record["given"] | given, run.record["summary"]
+        )
 
     def with_options(self, given: Mapping[str, Any]) -> "Plan":
-        """Resolves other options for the same data and split."""
-        split = make_split(
-            self.corpus.sequences, self.facts["split_moment"], self.facts["split_baskets"]
-        )
-        return self._resolve(separate_catalog(given)[1], self.corpus, split, self.facts)
+        """Resolves other options for the same data."""
+        return self._of(self.corpus, separate_catalog(given)[1], self.facts["summary"])
+
+    @classmethod
+    def _of(cls, corpus: Corpus, given: Mapping[str, Any], summary: dict[str, Any]) -> "Plan":
+        config = defaults.check({"date_order": LogSummary(**summary).date_order, **given})
+        return cls._resolve(corpus, choose_split(corpus.sequences, config), given, summary)
 
     @classmethod
     def _resolve(
-        cls, given: Mapping[str, Any], corpus: Corpus, split: Split, facts: dict[str, Any]
+        cls, corpus: Corpus, split: Split, given: Mapping[str, Any], summary: dict[str, Any]
     ) -> "Plan":
         config = defaults.resolve(given, corpus, split)
-        notes = defaults.explain_choices(config, corpus, split, given)
-        return cls(
-            config,
-            corpus,
-            facts | {"notes": notes, "given": {name: getattr(config, name) for name in given}},
-        )
+        facts = {
+            "given": {name: getattr(config, name) for name in given},
+            "summary": summary,
+            "notes": defaults.explain_choices(config, corpus, split, given),
+        }
+        return cls(config, corpus, facts | split.facts())

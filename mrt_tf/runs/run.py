@@ -14,25 +14,29 @@ from typing import Any
 import filelock
 import numpy as np
 import pandas as pd
+from rich.console import Console
 
 import mrt_tf
-from mrt_tf.config import Config
+from mrt_tf.config import Config, LogOptions
 from mrt_tf.data.corpus import Corpus
 from mrt_tf.data.splits import Split
 from mrt_tf.errors import InputError
+from mrt_tf.reading.events import read_events
+from mrt_tf.reading.sources import Source
 from mrt_tf.reading.summary import LogSummary
 from mrt_tf.runs.arrays import read_notes
-from mrt_tf.runs.atomic import remove, write_json
+from mrt_tf.runs.atomic import remove, remove_at_once, write_json
 from mrt_tf.runs.corpora import read_corpus, read_vocabulary, write_corpus
+from mrt_tf.runs.exports import export_numbers, prune_exports
 from mrt_tf.runs.migrations import FORMAT_VERSION, stored_split, upgrade_record
 
 #: Each stage continues from the one before it; after them come `update-1`, `update-2`, ...
 STAGES = ("pretrain", "finetune", "refit", "final")
 
-_CONTENTS = (
-    *("sequences", "weights", "checkpoints", "logs", "export"),
-    *("ranks.npz", "metrics.json", "report.html", "config.json"),
-)
+_RESULTS = ("report.html", "metrics.json", "ranks.npz")
+_CONTENTS = ("sequences", "weights", "checkpoints", "logs", *_RESULTS)
+#: The entries of config.json that only a finished run has.
+_STATE = ("updates", "served", "undo", "history", "exports")
 
 
 @contextlib.contextmanager
@@ -63,6 +67,14 @@ def _versions() -> dict[str, str]:
 
 def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
     return ", ".join(f"--{k} was {old[k]!r}, now {new[k]!r}" for k in new if old[k] != new[k])
+
+
+def _update_number(stage: str) -> int:
+    return 0 if stage in STAGES else int(stage.split("-")[1])
+
+
+def _unfinished(record: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in record.items() if key not in _STATE}
 
 
 class Run:
@@ -98,6 +110,7 @@ class Run:
         on, so that the same command resumes even when it has that flag.
         """
         fingerprint, old = corpus.fingerprint(), None if is_vacant(path) else cls(path)
+        replaced_exports = old.last_export() if old else 0
         if old:
             changes = differences(old.config.values(), config.values())
             if old.record["fingerprint"] != fingerprint:
@@ -113,8 +126,11 @@ class Run:
         if not old:
             record = {"format_version": FORMAT_VERSION, "fingerprint": fingerprint}
             record |= {"seed": config.seed, "versions": _versions(), "config": config.values()}
+            record |= {"replaced_exports": replaced_exports}
             write_json(path / "config.json", record | facts)
         run = cls(path)
+        if not old:
+            remove_at_once(run.successor)
         if not run.corpus_folder().exists():
             run.save_corpus(corpus)
         return run
@@ -133,47 +149,100 @@ class Run:
         """`updates` is recorded last of all, and stays if old exports are deleted."""
         return "updates" in self.record
 
-    def next_update(self) -> tuple[str, str, int]:
-        """Returns the update's stage, the stage that it continues, and its export's number."""
-        number = self.record["updates"] + 1
-        name = f"update-{number}"
-        return name, [stage for stage in self.finished_stages() if stage != name][-1], number + 1
+    def require_finished(self) -> "Run":
+        if not self.is_finished():
+            raise InputError(f"{self.path} has not finished training. Run its command again first.")
+        return self
 
     def discard(self, stage: str) -> None:
         beside = self.path.glob(f"weights/{stage}.*")
         for path in (self.weights(stage), *beside, self.checkpoint(stage), self.logs(stage)):
             remove(path)
         if stage not in STAGES:
-            remove(self.corpus_folder(stage))
+            remove_at_once(self.corpus_folder(stage))
+
+    def abandon_update(self) -> None:
+        """Removes what an update that was never published has written."""
+        for stage in reversed(self.stages()):
+            if _update_number(stage) > self.record["updates"]:
+                self.discard(stage)
+
+    def tidy(self) -> None:
+        """Removes what a finished run no longer needs, which a kill may have left behind."""
+        needed = self.newest_stage(), self.record.get("undo")
+        for stage in self.stages():
+            if 0 < _update_number(stage) <= self.record["updates"] and stage not in needed:
+                self.discard(stage)
+        written, replaced = self.record.get("exports", []), self.record.get("replaced_exports", 0)
+        prune_exports(self.path / "export", written, replaced)
+        remove_at_once(self.successor)
+        for folder in ("", "export", *_CONTENTS):
+            for partial in list((self.path / folder).glob(".partial.*")):
+                remove(partial)
 
     def clear(self, keep_pretraining: bool = False) -> None:
-        """Removes what training wrote, newest first, and nothing that the user put beside it."""
-        self.record.pop("updates", None)
+        """Removes what training wrote, newest first, and nothing that the user put beside it.
+
+        The exports go on serving until the next is there.
+        """
+        self.record = _unfinished(self.record) | {"replaced_exports": self.last_export()}
         self.amend()
-        for name in ("export", "report.html", "metrics.json", "ranks.npz"):
+        for name in _RESULTS:
             remove(self.path / name)
         for stage in reversed(self.stages()[keep_pretraining:]):
             self.discard(stage)
         if not keep_pretraining:
-            remove(self.corpus_folder())
+            remove_at_once(self.corpus_folder())
 
     def copy_to(self, path: Path) -> None:
-        """Replaces any run at `path`, once the whole copy has been made."""
-        with locked(path), tempfile.TemporaryDirectory(dir=path, prefix=".partial.") as scratch:
-            for name in filter(lambda name: (self.path / name).exists(), _CONTENTS):
+        with locked(path):
+            self.copy_over(path)
+
+    def copy_over(self, path: Path) -> None:
+        """Replaces any run in a locked folder, once the whole copy has been made.
+
+        The copy's exports are numbered on from the replaced run's.
+        """
+        replaced = None if is_vacant(path) else Run(path)
+        shift = replaced.last_export() if replaced else 0
+        names = {name: name for name in _CONTENTS if (self.path / name).exists()}
+        names |= {
+            f"export/{n}": f"export/{n + shift}" for n in export_numbers(self.path / "export")
+        }
+        record = self.record | {
+            "exports": [number + shift for number in self.record.get("exports", [])],
+            "replaced_exports": self.record.get("replaced_exports", 0) + shift,
+        }
+        with tempfile.TemporaryDirectory(dir=path, prefix=".partial.") as scratch:
+            for name in names:
                 copy = shutil.copytree if (self.path / name).is_dir() else shutil.copyfile
                 copy(self.path / name, Path(scratch, name))
-            for name in reversed(_CONTENTS):
+            if replaced:
+                replaced.clear()
+            for name in _CONTENTS:
                 remove(path / name)
-            for name in filter(lambda name: Path(scratch, name).exists(), _CONTENTS):
-                Path(scratch, name).replace(path / name)
+            write_json(path / "config.json", _unfinished(record))
+            for name, new_name in names.items():
+                (path / new_name).parent.mkdir(exist_ok=True)
+                Path(scratch, name).replace(path / new_name)
+        write_json(path / "config.json", record)
+        if self.is_finished():
+            Run(path).tidy()
+
+    @property
+    def summary(self) -> LogSummary:
+        """How the log that the run began with was read."""
+        return LogSummary(**self.record["summary"])
+
+    def read_later_log(self, data: Source, options: LogOptions, console: Console) -> Corpus:
+        """Reads all of a log, leaving what it does not settle to the run's own."""
+        events = read_events(data, options.without_minimums(), earlier=self.summary)
+        console.print(events.summary.describe())
+        return Corpus.from_events(events)
 
     def describe(self) -> list[str]:
         """How the log was read and split."""
-        return [
-            *LogSummary(**self.record["summary"]).describe().splitlines(),
-            *self.record["notes"],
-        ]
+        return [*self.summary.describe().splitlines(), *self.record["notes"]]
 
     def weights(self, stage: str) -> Path:
         """The weights that a finished stage kept, with its learning curve."""
@@ -188,16 +257,32 @@ class Run:
     def export(self, number: int) -> Path:
         return self.path / "export" / str(number)
 
+    def last_export(self) -> int:
+        """The highest number that a server may have seen, even if that export has been deleted."""
+        recorded = self.record.get("replaced_exports", 0), self.record.get("updates", -1) + 1
+        return max(
+            *recorded, *self.record.get("exports", []), *export_numbers(self.path / "export")
+        )
+
+    @property
+    def successor(self) -> Path:
+        """Where a run that is to replace this one is trained."""
+        return self.path / ".successor"
+
     def stages(self) -> list[str]:
-        """Every stage that the run has or could have, in order."""
-        updates = sorted(int(p.name.split("-")[1]) for p in self.path.glob("sequences/update-*"))
-        return [*STAGES, *(f"update-{number}" for number in updates)]
+        """Every stage that the run has or could have, in order. A trial precedes its update."""
+        updates = [path.name for path in self.path.glob("sequences/update-*")]
+        return [*STAGES, *sorted(updates, key=lambda name: (_update_number(name), -len(name)))]
 
     def finished_stages(self) -> list[str]:
         return [stage for stage in self.stages() if self.weights(stage).exists()]
 
     def newest_stage(self) -> str:
-        if not (stages := self.finished_stages()):
+        """The stage that the newest export holds or, before there is one, the last finished."""
+        if "served" in self.record:
+            return self.record["served"]
+        published = self.record.get("updates", 0)
+        if not (stages := [s for s in self.finished_stages() if _update_number(s) <= published]):
             raise InputError(f"{self.path} has no trained weights yet. Run its command again.")
         return stages[-1]
 
@@ -217,6 +302,11 @@ class Run:
     def known_items(self, stage: str) -> pd.Index:
         count = read_notes(self.weights(stage))["sizes"]["num_items"]
         return read_vocabulary(self.corpus_folder(stage), "item")[:count]
+
+    def user_ids(self) -> pd.Index:
+        """Every user that the folder has an event of, even in an unfinished update."""
+        stages = [STAGES[0], *self.stages()[len(STAGES) :]]
+        return functools.reduce(pd.Index.union, (self.corpus_of(s).user_ids for s in stages))
 
     def corpus_folder(self, stage: str = STAGES[0]) -> Path:
         return self.path / "sequences" / ("base" if stage in STAGES else stage)
