@@ -12,7 +12,7 @@ from mrt_tf.config import LogOptions
 from mrt_tf.data import demo
 from mrt_tf.errors import InputError
 from mrt_tf.reading import columns
-from mrt_tf.reading.cells import NO_VALUE, nested_value, refuse_rounded
+from mrt_tf.reading.cells import NO_VALUE, TOTAL, nested_value, refuse_rounded
 from mrt_tf.reading.formats import MOVIELENS_GENRES
 from mrt_tf.reading.sources import Reading, Request, Source, read_source
 from mrt_tf.reading.tables import Table
@@ -40,9 +40,13 @@ def read_catalog(source: Source, options: LogOptions) -> pd.DataFrame:
     reading = read_source(source, request)
     cells = pd.DataFrame({role: values.to_pandas() for role, values in reading.values.items()})
     items = cells.pop("item")
-    cells = cells.apply(lambda column: column.str.strip())
+    cells = cells.apply(
+        lambda column: column.str.normalize("NFC").str.replace("\xa0", " ").str.strip()
+    )
     rows = cells.mask(cells.isin(BLANK)).groupby(items, sort=False).first().fillna("")
     rows = rows[~rows.index.str.strip().isin(NO_VALUE)]
+    if len(rows) and re.fullmatch(TOTAL, rows.index[-1]) and not any(rows.iloc[-1]):
+        rows = rows[:-1]
     item_column = f"Column {reading.columns['item']!r} of {reading.name}"
     if len(rows) == 0:
         raise InputError(f"{item_column} has no item ids.")

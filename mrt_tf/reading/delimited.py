@@ -194,7 +194,11 @@ def _body_lines(file: File, layout: Layout) -> Iterator[str]:
 def _is_padded(file: File, layout: Layout) -> bool:
     """Whether the first rows put a space after their separators, as people do when typing."""
     mark, lines = layout.separator, itertools.islice(_body_lines(file, layout), 20)
-    return all(line.count(mark + " ") >= layout.width - 1 for line in lines if mark in line)
+    return all(
+        f"{mark} " in line and line.count(f"{mark} ") + line.count(f'{mark}"') >= layout.width - 1
+        for line in lines
+        if mark in line
+    )
 
 
 def _has_plain_quotes(file: File, layout: Layout) -> bool:
@@ -211,26 +215,25 @@ def _read_with_arrow(file: File, layout: Layout, positions: Sequence[int]) -> Ba
     names = numbered_columns(layout.width)
     wanted = [names[position] for position in positions]
     quote = None if layout.is_recbole else '"'
-    noise = [
-        f"\n{layout.separator.join(row)}\n" for row in ([""] * len(names), layout.header) if row
-    ]
+    parsing = pyarrow.csv.ParseOptions(delimiter=layout.separator, quote_char=quote or False)
+    types = dict.fromkeys(names, pa.string())
+    converting = pyarrow.csv.ConvertOptions(
+        column_types=types, include_columns={*wanted, *names[:2]}
+    )
+    noise = pa.array(["", *(layout.header or [])[:2]])
     for block in filter(str.strip, _body(file, layout)):
-        table = None
-        if not any(row in f"\n{block}\n".replace('"', "") for row in noise):
-            with contextlib.suppress(pa.ArrowInvalid):
-                table = pyarrow.csv.read_csv(
-                    pa.py_buffer(block.encode()),
-                    pyarrow.csv.ReadOptions(column_names=names, block_size=4 * len(block)),
-                    pyarrow.csv.ParseOptions(delimiter=layout.separator, quote_char=quote or False),
-                    pyarrow.csv.ConvertOptions(
-                        column_types=dict.fromkeys(names, pa.string()), include_columns=set(wanted)
-                    ),
-                )
-        if table:
-            yield from ([batch[name] for name in wanted] for batch in table.to_batches())
-        else:  # The block has an odd row, which Python will pass over or name.
-            rows = _records(io.StringIO(block), layout.separator, quotechar=quote)
-            yield from batches_of(_checked(rows, file, layout), positions)
+        sizes = pyarrow.csv.ReadOptions(
+            use_threads=False, column_names=names, block_size=4 * len(block)
+        )
+        with contextlib.suppress(pa.ArrowInvalid):
+            table = pyarrow.csv.read_csv(pa.py_buffer(block.encode()), sizes, parsing, converting)
+            odd = table.filter(pc.is_in(table["1"], noise))
+            if not pc.any(pc.is_in(odd[names[:2][-1]], noise)).as_py():
+                yield from ([batch[name] for name in wanted] for batch in table.to_batches())
+                continue
+        # The block has an irregular, empty or header row, which Python will pass over or name.
+        rows = _records(io.StringIO(block), layout.separator, quotechar=quote)
+        yield from batches_of(_checked(rows, file, layout), positions)
 
 
 def _rows(file: File, layout: Layout, is_padded: bool) -> Iterator[list[str]]:

@@ -5,20 +5,20 @@ import functools
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from mrt_tf.config import LogOptions
 from mrt_tf.data import demo
 from mrt_tf.errors import InputError
 from mrt_tf.reading import columns
-from mrt_tf.reading.cells import NO_VALUE, NULL_WORDS, TOTAL, matches, refuse_rounded
+from mrt_tf.reading.cells import matches
 from mrt_tf.reading.comparisons import Comparison
+from mrt_tf.reading.id_columns import Column, drop_missing_ids, read_id_column, total_rows
 from mrt_tf.reading.rows import TIME_ROLES, RowFilter, copied_rows, frequent_rows, is_newest_first
 from mrt_tf.reading.sources import Reading, Request, Source, read_source
 from mrt_tf.reading.summary import LogSummary
 from mrt_tf.reading.tables import Table
-from mrt_tf.reading.times import Times, is_missing, parse_times, with_clock
+from mrt_tf.reading.times import Times, is_missing, parse_times, serials_as_dates, with_clock
 
 __all__ = ["Events", "LogSummary", "Rows", "frequent_rows", "read_events"]
 
@@ -70,12 +70,12 @@ def read_events(source: Source, options: LogOptions, earlier: LogSummary | None 
         format=options.format,
     )
     log = read_source(source, request)
-    users, items = _Column.pop(log, "user"), _Column.pop(log, "item")
+    users, items = read_id_column(log, "user"), read_id_column(log, "item")
     rows = RowFilter(len(users.codes))
-    rows.drop(_total_rows(log, users, items), "a total")
+    rows.drop(total_rows(log, users, items), "a total")
     counts = [
-        _drop_missing_ids(log, "user", users, rows),
-        _drop_missing_ids(log, "item", items, rows),
+        drop_missing_ids(log, "user", users, rows),
+        drop_missing_ids(log, "item", items, rows),
     ]
     complete = rows.kept.copy()
     usual_order = earlier.date_order if earlier else None
@@ -86,7 +86,7 @@ def read_events(source: Source, options: LogOptions, earlier: LogSummary | None 
 
     times, newest_first = None, False
     if "time" in log.values:
-        times = _read_times(log, rows, complete, options.date_order, usual_order)
+        times = _read_times(log, rows, complete, options.date_order, earlier)
         copies = copied_rows(log, users.codes, items.codes, times.nanoseconds, rows.kept)
         rows.drop(copies, "an exact copy of an earlier row")
         timed = (rows.kept | filtered) & (times.nanoseconds != 0)
@@ -144,74 +144,11 @@ def _choose_columns(
     return positions
 
 
-@dataclasses.dataclass(frozen=True)
-class _Column:
-    """A text column as its distinct values and each row's code."""
-
-    distinct: pa.Array
-    codes: np.ndarray
-
-    @classmethod
-    def pop(cls, log: Reading, role: str) -> "_Column":
-        """Frees the column's text as soon as it has been turned into numbers."""
-        encoded = log.values.pop(role).dictionary_encode()
-        distinct = encoded.chunks[-1].dictionary  # All chunks share it.
-        return cls(distinct, np.concatenate([chunk.indices for chunk in encoded.chunks]))
-
-    def used(self, rows: np.ndarray) -> np.ndarray:
-        return np.bincount(self.codes[rows], minlength=len(self.distinct)) > 0
-
-    def categorical(self, rows: np.ndarray) -> pd.Categorical:
-        used = np.flatnonzero(self.used(rows))
-        order = used[pc.sort_indices(self.distinct.take(used)).to_numpy()]
-        new_codes = np.empty(len(self.distinct), dtype=np.int32)
-        new_codes[order] = np.arange(len(order))
-        ids = self.distinct.take(order).to_pandas()
-        return pd.Categorical.from_codes(new_codes[self.codes[rows]], ids)
-
-
-def _total_rows(log: Reading, users: _Column, items: _Column) -> np.ndarray:
-    """Marks each part's last row if it says "Total", once, where an id or a time should be."""
-    marked = np.zeros(len(users.codes), dtype=bool)
-    last = np.cumsum([size for _, size in log.parts if size]) - 1
-    for ids in (users, items):
-        says_total = matches(ids.distinct.take(ids.codes[last]), rf"^{TOTAL}\W*$")
-        marked[last] |= says_total & (np.bincount(ids.codes)[ids.codes[last]] <= says_total.sum())
-    if "time" in log.values:
-        ends = pa.array([str(log.values["time"][row].cast(pa.string())) for row in last])
-        marked[last] |= matches(ends, f"^{TOTAL}")
-    return marked
-
-
-def _drop_missing_ids(log: Reading, role: str, ids: _Column, rows: RowFilter) -> int:
-    """Drops the rows that name no user or no item, and returns how many ids there are."""
-    column, text = log.columns[role], pc.utf8_trim_whitespace(ids.distinct)
-    missing, is_word, is_na = (
-        pc.is_in(text, pa.array(words)).to_numpy(zero_copy_only=False)
-        for words in (NO_VALUE, NULL_WORDS, ["NA"])
-    )
-    others = text.filter(~(missing | is_word | is_na))
-    # Guests have no id, so NULL is never a user. It may be a title or a tag, but not a code.
-    if role == "user":
-        missing |= is_word | (is_na & matches(others, r"^[\d.]+$").all())
-    else:
-        missing |= is_word & matches(others, r"^[\w-]*\d[\w-]*$").all()
-    rows.drop(missing[ids.codes], f"no {role} in column {column!r}")
-    real = ids.distinct.filter(~missing)
-    refuse_rounded(ids.distinct.filter(ids.used(rows.kept)), f"Column {column!r} of {log.name}")
-    if len(untidy := real.filter(matches(real, r"^[\s\p{Z}]|[\s\p{Z}]$|[\x{300}-\x{36f}]"))):
-        log.notes.append(
-            f"Some {role} ids ({len(untidy):,}, such as {untidy[0].as_py()!a}) have outer spaces "
-            "or separate accents. They are kept as written, so they differ from the tidy spelling."
-        )
-    return len(real)
-
-
 def _filter_event_types(
     log: Reading, wanted: tuple[str, ...], rows: RowFilter, all_must_occur: bool
 ) -> None:
     log.values["event"] = pc.utf8_lower(pc.utf8_trim_whitespace(log.values["event"]))
-    events = _Column.pop(log, "event")
+    events = Column.pop(log, "event")
     counts = pd.Series(np.bincount(events.codes), events.distinct.to_pylist())
     listing = ", ".join(f"{name!r} ({count:,})" for name, count in counts.nlargest(12).items())
     log.notes.append(f"Event types: {listing}.")
@@ -230,7 +167,7 @@ def _filter_values(
     log: Reading, comparisons: list[Comparison], rows: RowFilter, *date_orders: str | None
 ) -> None:
     for number, comparison in enumerate(comparisons):
-        cells = _Column.pop(log, f"where {number}")
+        cells = Column.pop(log, f"where {number}")
         del log.columns[f"where {number}"]
         passed = cells.used(rows.kept)
         passed[passed] = comparison.holds(cells.distinct.filter(passed), *date_orders)
@@ -238,7 +175,7 @@ def _filter_values(
             log.notes.append(f'Every row passes --where="{comparison.text}".')
         rows.drop(~passed[cells.codes], f'not --where="{comparison.text}"')
     if "quantity" in log.values:
-        cells = _Column.pop(log, "quantity")
+        cells = Column.pop(log, "quantity")
         reason = f"a return, with {log.columns['quantity']!r} below 0"
         rows.drop(matches(cells.distinct, _NEGATIVE)[cells.codes], reason)
     if log.values.pop("rating", None):
@@ -250,7 +187,11 @@ def _filter_values(
 
 
 def _read_times(
-    log: Reading, rows: RowFilter, complete: np.ndarray, *date_orders: str | None
+    log: Reading,
+    rows: RowFilter,
+    complete: np.ndarray,
+    date_order: str | None,
+    earlier: LogSummary | None,
 ) -> Times:
     """Drops rows with no time, and returns every row's time, or 0."""
     column = log.columns["time"]
@@ -262,7 +203,9 @@ def _read_times(
     parts = [log.values.pop(role) for role in TIME_ROLES if role in log.values]
     days, *clock = parts if timed.all() else (part.filter(timed) for part in parts)
     try:
-        times = parse_times(days, *date_orders)
+        times = parse_times(days, date_order, earlier.date_order if earlier else None)
+        if earlier.has_dates if earlier else "date" in column.lower():
+            times = serials_as_dates(times)
         if clock and (exact := with_clock(times, *clock)):
             times = exact
         else:

@@ -95,7 +95,7 @@ def tfds_table(name: str) -> Table:
     import tensorflow_datasets as tfds
 
     def scalars(row: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-        found = {}
+        found: dict[str, Any] = {}
         for key, value in row.items():
             if isinstance(value, dict):
                 found |= scalars(value, f"{prefix}{key}/")

@@ -88,7 +88,7 @@ def respelled(unknown: Iterable[str], known: Iterable[str]) -> dict[str, str]:
     asked = asked.filter(pc.invert(pc.is_in(asked, theirs.filter(pc.is_in(theirs, asked)))))
     if not len(asked):
         return {}
-    keys, their_keys = _bare(asked), _bare(theirs)
+    keys, their_keys = bare(asked), bare(theirs)
     near = pc.is_in(their_keys, keys)
     twins = theirs.filter(near).take(pc.index_in(keys, their_keys.filter(near)))
     found = asked.filter(twins.is_valid())
@@ -129,10 +129,10 @@ def _text_array(ids: Iterable[str]) -> pa.Array:
     return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
 
 
-def _bare(ids: pa.Array) -> pa.Array:
+def bare(ids: pa.Array) -> pa.Array:
     """What is left of ids without all that spreadsheets, parsers and typists change."""
     ids = pc.utf8_lower(pc.utf8_normalize(ids, "NFKD"))
-    ids = pc.utf8_trim(ids, " \t\r\n'\"\u200b\ufeff")
+    ids = pc.utf8_rtrim(pc.utf8_trim(ids, " \t\r\n'\"\u200b\ufeff"), ".")
     has_exponent = pc.match_substring_regex(ids, r"^\d+(\.\d+)?e[+-]?\d\d?$")
     in_full = [f"{decimal.Decimal(text):f}" for text in ids.filter(has_exponent).to_pylist()]
     ids = pc.replace_with_mask(ids, has_exponent, pa.array(in_full, ids.type))

@@ -118,7 +118,7 @@ def _only_table(file: File, request: Request) -> Table:
             # Any two words on a line would pass for a pair.
             tables += [table] if table.head and not table.format.startswith("pairs") else []
         except InputError as fault:
-            faults.append((len(member.content), str(fault)))
+            faults.append((pa.input_stream(member.content).size(), str(fault)))
     if not tables and faults:
         raise InputError(max(faults)[1])
     if len(tables) != 1:

@@ -99,6 +99,17 @@ def parse_times(
     return _parse_dates(text, date_order, usual_order)
 
 
+def serials_as_dates(times: Times) -> Times:
+    """Spreadsheets count days from 1899. These limits are the years 1982 and 2064."""
+    if times.is_calendar:
+        return times
+    days = times.nanoseconds / SECOND
+    if days.min() < 30_000 or days.max() > 60_000:
+        return times
+    milliseconds = np.rint((days - 25_569) * 86_400_000).astype(np.int64)
+    return Times(milliseconds * 10**6, "a spreadsheet's serial dates")
+
+
 def with_clock(days: Times, *clock: pa.ChunkedArray) -> Times | None:
     """Adds a column of clock times, or of hours and then minutes, unless `days` has its own."""
     # Where days are only numbered, each counts as a second.

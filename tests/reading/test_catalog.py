@@ -32,6 +32,7 @@ SAME_CATALOG = {
         '{"business_id": "1", "name": "Café: B", "categories": "War, Drama"}\n'
         '{"business_id": "02", "name": "C", "categories": "Drama"}\n'
     ).encode(),
+    "sheet.csv": "sku,name,genre\n1,Cafe\u0301:\xa0B,War|Drama\n02,C,Drama\nTotal,,\n".encode(),
     "shop.csv": "Products\nID;Name;Category\n1;Café: B;Drama > War\n02;C;Drama\n1;D;E\n".encode(),
 }
 

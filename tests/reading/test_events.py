@@ -5,6 +5,8 @@ import gzip
 import io
 import json
 import os
+import subprocess
+import sys
 import zipfile
 from pathlib import Path
 
@@ -75,6 +77,7 @@ SAME_LOG = {
     "bars": CLEAN.replace(",", "|"),
     "spaces": CLEAN.replace(",", "   "),
     "typed": lines('{}, "{}", {}', "user, item, time\n"),
+    "typed but for quotes": lines('{}, {}, {},"a, b"', "user, item, time, title\n"),
     "windows": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "old mac": CLEAN.replace("\n", "\r"),
     "worded header": lines("{2},{1},{0},x", "Event Time ,PRODUCT-ID,Customer ID,Product\n"),
@@ -266,10 +269,12 @@ def test_ids_stay_as_written(read):
         assert list(events.items.categories) == sorted(ODD_IDS)
 
 
-def test_untidy_ids_are_kept_and_pointed_out(read):
-    events = read("user,item\nu,tea\nu,tea \nu,cafe\u0301\n")
-    assert list(events.items) == ["tea", "tea ", "cafe\u0301"]
-    assert "Some item ids (2, such as 'tea ')" in events.summary.describe()
+def test_ids_that_differ_invisibly_are_one(read):
+    events = read("user,item\nu,tea \nu,tea\nu,cafe\u0301\nu,café\nu,pot \nu, pot\nu,Tea\n")
+    assert list(events.items) == ["tea", "tea", "café", "café", "pot ", "pot ", "Tea"]
+    assert events.summary.items == 4
+    assert "Some item ids (4, such as 'tea ')" in events.summary.describe()
+    assert "such as 'tea' and 'Tea'" in events.summary.describe()
 
 
 @pytest.mark.parametrize("dtype", ["float64", "float32", "Int64", "object", "category"])
@@ -414,13 +419,40 @@ def test_tensorflow_datasets(tmp_path, monkeypatch, capsys):
         read_events("tfds:absent", LogOptions())
 
 
+def test_a_tensorflow_dataset_leaves_the_runtime_free_for_a_cluster(tmp_path):
+    program = """
+import numpy as np, sys, tensorflow as tf, tensorflow_datasets as tfds
+from mrt_tf.reading.frames import tfds_table
+
+class Tiny(tfds.core.GeneratorBasedBuilder):
+    VERSION = tfds.core.Version("1.0.0")
+    def _info(self):
+        features = tfds.features.FeaturesDict({"a": np.int64})
+        return tfds.core.DatasetInfo(builder=self, features=features)
+    def _split_generators(self, manager):
+        return {"train": iter([(0, {"a": 7})])}
+    _generate_examples = None
+
+tfds.builder = lambda name: Tiny(data_dir=sys.argv[1])
+print(tfds_table("tiny").head)
+tf.config.threading.set_inter_op_parallelism_threads(3)  # Fails once the runtime has started.
+"""
+    (script := tmp_path / "tiny.py").write_text(program)
+    command = [sys.executable, script, tmp_path]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert (result.returncode, result.stdout) == (0, "[['7']]\n"), result.stderr
+
+
 def test_dropping_an_item_can_drop_a_user_and_then_another_item():
     users = np.array([0, 0, 1, 1, 2, 2, 3, 3])
     items = np.array([0, 1, 0, 1, 1, 2, 2, 3])
     assert frequent_rows(users, items, 2, 2).tolist() == [True] * 4 + [False] * 4
 
 
-IDS = st.text('ab07.é ,;|"\n', min_size=1, max_size=5).filter(str.strip)
+IDS = st.text('ab07.é ,;|"\n', min_size=1, max_size=5).filter(
+    # With both, each line of a cell could pass for a whole row with a stray quote.
+    lambda id: id == id.strip() and not ("\n" in id and set(id) & set(",;|"))
+)
 
 
 @settings(derandomize=True, deadline=None, max_examples=100, database=None)

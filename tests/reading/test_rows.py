@@ -198,6 +198,11 @@ def test_a_summary_from_an_earlier_release_loads(read):
     assert events.summary.first_time == "2024-02-01 00:00:00"
 
 
-def test_serial_numbers_and_file_order_are_not_dates(read):
-    assert not read("user,item,date u,a,45316.5").summary.has_dates
+def test_serial_numbers_are_dates_where_something_says_so(read):
+    dated = read("user,item,order_date u,a,45322.7708333333").summary
+    counted = read("user,item,time u,a,45322.5").summary
+    assert (dated.first_time, counted.has_dates) == ("2024-01-31 18:30:00", False)
+    assert read("user,item,time u,a,45322.5", dated).summary.first_time == "2024-01-31 12:00:00"
+    assert not read("user,item,date u,a,45322.5", counted).summary.has_dates
+    assert not read("user,item,date u,a,5").summary.has_dates
     assert not read("user,item u,a").summary.has_dates
