@@ -28,14 +28,15 @@ def title_matrix(corpus: Corpus) -> sparse.csr_array | None:
 
     Only words that two items share are kept. With none of those, the result is None.
     """
-    if corpus.catalog is None:
+    if corpus.titles is None or corpus.category_lists is None:
         return None
     from sklearn.feature_extraction.text import TfidfVectorizer  # It takes a second to import.
 
-    rows = corpus.catalog[["title", "category"]].reindex(corpus.sequences.item_ids, fill_value="")
+    rows = zip(corpus.titles, corpus.category_lists, strict=True)
+    texts = ["", *(" ".join([title, *categories]) for title, categories in rows)]
     vectorizer = TfidfVectorizer(analyzer=words, min_df=2, sublinear_tf=True, dtype=np.float32)
     try:
-        return sparse.csr_array(vectorizer.fit_transform(["", *(rows.title + " " + rows.category)]))
+        return sparse.csr_array(vectorizer.fit_transform(texts))
     except ValueError:  # No word is left.
         return None
 

@@ -1,97 +1,187 @@
 """The one scoring function behind every metric and every signature."""
 
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
 import keras
 import numpy as np
 import tensorflow as tf
 
-from mrt_tf.data.cooccurrence import followers
 from mrt_tf.data.queries import Query
-from mrt_tf.data.sequences import Sequences
 from mrt_tf.layers.common import Tensor
-from mrt_tf.layers.transitions import NUM_FOLLOWERS, TransitionMemory
 from mrt_tf.models.base import NextItemModel
+from mrt_tf.ranking.filters import LOWEST, Filter
+from mrt_tf.ranking.memory import TransitionMemory
+from mrt_tf.ranking.requests import tidy
 
 ITEM_MATRIX = tf.TensorSpec([None, None], tf.int32)
 QUERY = Query(ITEM_MATRIX, tf.TensorSpec([None, None], tf.int64), tf.TensorSpec([None], tf.int64))
-LOWEST = tf.float32.min
 
-
-def best_items(scores: Tensor, banned: Tensor, k: Tensor) -> tuple[Tensor, Tensor]:
-    """Returns each row's best `k` item numbers and their scores, filled up with 0 and `LOWEST`.
-
-    Args:
-        scores: `[batch, num_items + 1]`.
-        banned: `[n, 2]` cells of `scores` to leave out, each row's padding item among them.
-        k: How many.
-    """
-    scores = tf.tensor_scatter_nd_update(scores, banned, tf.fill(tf.shape(banned)[:1], LOWEST))
-    scores, numbers = tf.math.top_k(scores, tf.minimum(k, tf.shape(scores)[1]))
-    filling = [[0, 0], [0, k - tf.shape(scores)[1]]]
-    numbers = tf.pad(tf.where(scores > LOWEST, numbers, 0), filling)
-    return numbers, tf.pad(scores, filling, constant_values=LOWEST)
+# A batch is scored a few rows at a time, with about so many scores in hand.
+_CHUNK_CELLS, _CHUNK_ROWS = 2**24, 256
+# What an event of the history or a candidate needs, in the same unit.
+_CELLS_PER_ITEM = 32
 
 
 class Scorer:
-    """Scores items for left-padded histories. An empty history gets the popular items.
+    """Scores items with a network and any transition memory.
 
-    It works out the item vectors once; call `refresh` when the model's weights have changed.
+    `best` and `rate` take and return arrays. `top` and `score` are the same for tensors, and are
+    what a SavedModel holds. All take any query, of any size.
+
+    Args:
+        model: The network. Call `refresh` when its weights have changed.
+        known: `bool[num_items + 1]`, the items that may be read and offered. By default, all.
+        memory: Its votes are added to the network's scores.
+        popular: The scores for an empty history. By default, each item's share of all events.
     """
 
     def __init__(
-        self, model: NextItemModel, sequences: Sequences | None = None, strength: float = 0
+        self,
+        model: NextItemModel,
+        known: np.ndarray | None = None,
+        memory: TransitionMemory | None = None,
+        popular: np.ndarray | None = None,
     ) -> None:
-        self.model, self.memory = model, None
-        if sequences is not None:
-            self.memory = TransitionMemory(model.num_items)
-            self.memory.remember(*followers(sequences, NUM_FOLLOWERS))
-            self.memory.strength.assign(strength)
+        self.model, self.memory, self.size = model, memory, model.num_items + 1
+        self.known = (np.arange(self.size) > 0) & (True if known is None else known)
         self.vectors = tf.Variable(self._item_vectors(), trainable=False)
-        self._score_all = tf.function(self.score, [ITEM_MATRIX], autograph=False)
-        self._rate = tf.function(self._candidates, [QUERY, ITEM_MATRIX], autograph=False)
-        scalars = tf.TensorSpec([], tf.int32), tf.TensorSpec([], tf.bool)
-        self._best = tf.function(self._top, [QUERY, *scalars], autograph=False)
-
-    def best(self, query: Query, k: int, exclude_seen: bool) -> tuple[np.ndarray, np.ndarray]:
-        """Returns each row's best `k` item numbers and scores, filled up with 0 and `LOWEST`."""
-        numbers, scores = self._best(query, k, exclude_seen)
-        return numbers.numpy(), scores.numpy()
-
-    def rate(self, query: Query, candidates: np.ndarray) -> np.ndarray:
-        """Returns the scores of each row's `[batch, n]` candidates."""
-        return self._rate(query, candidates).numpy()
-
-    def _candidates(self, query: Query, candidates: Tensor) -> Tensor:
-        return self.score(query.newest(self.model.max_length).items, candidates)
-
-    def _top(self, query: Query, k: Tensor, exclude_seen: Tensor) -> tuple[Tensor, Tensor]:
-        banned = tf.pad(query.items, [[0, 0], [1, 0]]) * tf.cast(exclude_seen, tf.int32)
-        rows = tf.broadcast_to(tf.range(tf.shape(banned)[0])[:, None], tf.shape(banned))
-        scores = self.score(query.newest(self.model.max_length).items)
-        return best_items(scores, tf.reshape(tf.stack([rows, banned], axis=-1), [-1, 2]), k)
-
-    def _item_vectors(self) -> Tensor:
-        return self.model.item_vectors(keras.ops.arange(self.model.num_items + 1))
+        self._known = tf.Variable(self.known, trainable=False)
+        self._popular = model.frequencies.value
+        if popular is not None:
+            self._popular = tf.Variable(popular, dtype=tf.float32, trainable=False)
+        #: `k`, `exclude_seen` and `allowed`.
+        self.filter_specs = [
+            tf.TensorSpec([], tf.int32),
+            tf.TensorSpec([], tf.bool),
+            tf.TensorSpec([self.size], tf.bool),
+        ]
+        self._traced_top = traced(self._dense_top, QUERY, *self.filter_specs)
+        self._traced_score = traced(self._sparse_score, QUERY, ITEM_MATRIX)
 
     def refresh(self) -> None:
         self.vectors.assign(self._item_vectors())
 
-    def score(self, histories: Tensor, candidates: Tensor = None) -> Tensor:
-        """Returns `[batch, num_items + 1]` scores, or `[batch, n]` for each row's candidates."""
+    def variables(self) -> list[tf.Variable]:
+        """All that `top` and `score` read."""
+        weights = [*self.model.weights, *(self.memory.weights if self.memory else [])]
+        return [self.vectors, self._known, self._popular, *(weight.value for weight in weights)]
+
+    def best(
+        self, query: Query, k: int, exclude_seen: bool, allowed: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Returns each row's best `k` item numbers and scores, filled up with 0 and `LOWEST`."""
+        allowed = self.known if allowed is None else allowed
+        filters = map(tf.constant, (int(k), bool(exclude_seen), allowed))
+        numbers, scores = self.top(as_tensors(query), *filters)
+        return numbers.numpy(), scores.numpy()
+
+    def rate(self, query: Query, candidates: np.ndarray) -> np.ndarray:
+        """Returns the scores of each row's `[batch, n]` candidates; `LOWEST` for unknown ones."""
+        return self.score(as_tensors(query), tf.cast(candidates, tf.int32)).numpy()
+
+    def parts(self, query: Query, candidates: np.ndarray) -> dict[str, np.ndarray]:
+        """Returns, by source, how much lower each candidate's score would be without it."""
+        scores = self.rate(query, candidates)
+        if self.memory is None:
+            return {"network": scores}
+        histories = tidy(as_tensors(query), self._known).newest(self.model.max_length).items
+        votes = self.memory(tf.zeros_like(scores), histories, tf.cast(candidates, tf.int32)).numpy()
+        return {"network": scores - votes, "followers": votes}
+
+    def best_without_each(self, query: Query, k: int, exclude_seen: bool) -> dict[str, np.ndarray]:
+        """Returns, for each of a ranker's sources, the best items with its features neutralised."""
+        return {}
+
+    def top(
+        self, query: Query, k: Tensor, exclude_seen: Tensor, allowed: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        numbers, scores = self.in_chunks(
+            lambda query: self._top(query, k, exclude_seen, allowed),
+            [tf.int32, tf.float32],
+            k,
+            query,
+        )
+        return numbers, scores
+
+    def score(self, query: Query, candidates: Tensor) -> Tensor:
+        [scores] = self.in_chunks(
+            lambda *chunk: [self._score(*chunk)],
+            [tf.float32], tf.shape(candidates)[1], query, candidates,
+        )  # fmt: skip
+        return tf.where(tf.gather(tf.convert_to_tensor(self._known), candidates), scores, LOWEST)
+
+    def in_chunks(
+        self,
+        function: Callable,
+        dtypes: Sequence[tf.DType],
+        width: Tensor,
+        query: Query,
+        *more: Any,
+    ) -> list[Tensor]:
+        """Calls `function(query, *more)` on so few rows at a time that memory stays bounded."""
+        count, length = tf.unstack(tf.shape(query.items))
+        cost = self.size + _CELLS_PER_ITEM * (length + width)
+        step = tf.clip_by_value(_CHUNK_CELLS // cost, 1, _CHUNK_ROWS)
+        chunks = tf.maximum((count + step - 1) // step, 1)
+
+        def body(index: Tensor, arrays: list[tf.TensorArray]) -> tuple[Tensor, list]:
+            rows = slice(index * step, (index + 1) * step)
+            results = function(*tf.nest.map_structure(lambda whole: whole[rows], (query, *more)))
+            return index + 1, [a.write(index, r) for a, r in zip(arrays, results, strict=True)]
+
+        empty = [tf.TensorArray(dtype, chunks, infer_shape=False) for dtype in dtypes]
+        arrays = tf.while_loop(
+            lambda index, _: index < chunks, body, (0, empty), parallel_iterations=1
+        )[1]
+        return [array.concat() for array in arrays]
+
+    def network_scores(self, query: Query, candidates: Tensor = None) -> Tensor:
+        """Returns `[batch, num_items + 1]` scores for a tidy query, or those of its candidates."""
         # Gathering straight from a variable would make every later read copy all of it.
-        vectors = tf.convert_to_tensor(self.vectors)
-        popular = tf.convert_to_tensor(self.model.frequencies)
-        if candidates is not None:
-            popular = tf.gather(popular, candidates)
-        queries, empty = self.model.encode(histories), histories[:, -1] == 0
+        vectors, popular = tf.convert_to_tensor(self.vectors), tf.convert_to_tensor(self._popular)
+        queries, empty = self.model.represent(query), query.items[:, -1:] == 0
         if candidates is None:
             scores = self.model.score(queries, vectors)
         else:
             scores = self.model.score(queries[:, None], tf.gather(vectors, candidates))[:, 0]
+            popular = tf.gather(popular, candidates)
+        scores = tf.cast(scores, tf.float32)
         if self.memory:
-            scores = self.memory(scores, histories, candidates)
-        return tf.cond(
-            tf.reduce_any(empty), lambda: tf.where(empty[:, None], popular, scores), lambda: scores
-        )
+            scores = self.memory(scores, query.newest(self.model.max_length).items, candidates)
+        return tf.where(empty, popular, scores)
 
-    def __call__(self, histories: np.ndarray) -> np.ndarray:
-        return np.asarray(memoryview(self._score_all(tf.constant(histories))))  # No copy.
+    def _top(self, query: Query, *filters: Tensor) -> tuple[Tensor, Tensor]:
+        return self._traced_top(query, *filters)
+
+    def _score(self, query: Query, candidates: Tensor) -> Tensor:
+        return self._traced_score(query, candidates)
+
+    def _dense_top(
+        self, query: Query, k: Tensor, exclude_seen: Tensor, allowed: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        query, keep = self.prepare(query, exclude_seen, allowed)
+        return keep.best(self.network_scores(query), k)
+
+    def _sparse_score(self, query: Query, candidates: Tensor) -> Tensor:
+        return self.network_scores(tidy(query, tf.convert_to_tensor(self._known)), candidates)
+
+    def prepare(self, query: Query, exclude_seen: Tensor, allowed: Tensor) -> tuple[Query, Filter]:
+        known = tf.convert_to_tensor(self._known)
+        query = tidy(query, known)
+        return query, Filter(query, exclude_seen, allowed & known)
+
+    def _item_vectors(self) -> Tensor:
+        return self.model.item_vectors(keras.ops.arange(self.size))
+
+
+def traced(function: Callable, *specs: Any) -> Callable:
+    """Traces a function once, when it is first called."""
+    # Calling the tf.function itself would count every scorer's one trace as a retracing.
+    trace = functools.cache(tf.function(function, specs, autograph=False).get_concrete_function)
+    return lambda *arguments: trace()(*arguments)
+
+
+def as_tensors(query: Query) -> Query:
+    return Query(*(tf.cast(values, spec.dtype) for values, spec in zip(query, QUERY, strict=True)))

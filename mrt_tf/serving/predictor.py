@@ -54,9 +54,11 @@ class Predictor:
         query, k = _query(histories, users), min(filters.k, len(self.item_ids))
         seen = histories.seen if filters.exclude_seen else {}
         if not seen and filters.max_per_category is None:
-            return users, *self._best(query, k, filters.exclude_seen, filters.allowed)
+            return users, *self.scorer.best(query, k, filters.exclude_seen, filters.allowed)
         width = min(_SURPLUS * k, len(self.item_ids), MAX_K)
-        offers = zip(*self._best(query, width, filters.exclude_seen, filters.allowed), strict=True)
+        offers = zip(
+            *self.scorer.best(query, width, filters.exclude_seen, filters.allowed), strict=True
+        )
         numbers, scores = np.zeros((len(users), k), np.int32), np.zeros((len(users), k), np.float32)
         for row, (user, offer) in enumerate(zip(users, offers, strict=True)):
             alone = Query(*(part[row : row + 1] for part in query))
@@ -86,14 +88,9 @@ class Predictor:
             allowed[[*passed, *chosen]] = False
             for name in (name for name, count in counts.items() if count == cap):
                 allowed[self.corpus.members[name]] = False
-            offer = tuple(part[0] for part in self._best(query, k, filters.exclude_seen, allowed))
-
-    def _best(self, query: Query, k: int, exclude_seen: bool, allowed: Any) -> Any:
-        if allowed is None:
-            return self.scorer.best(query, k, exclude_seen)
-        numbers, scores = self.scorer.best(query, len(self.item_ids), exclude_seen)
-        order = np.argsort(~allowed[numbers], axis=1, kind="stable")[:, :k]
-        return [np.take_along_axis(part, order, 1) for part in (numbers * allowed[numbers], scores)]
+            offer = tuple(
+                part[0] for part in self.scorer.best(query, k, filters.exclude_seen, allowed)
+            )
 
     def explain(self, history: Histories, filters: Filters) -> pd.DataFrame:
         """Adds the preference that gives each item most of its score, and what it attended to."""

@@ -6,33 +6,37 @@ from pathlib import Path
 import tensorflow as tf
 
 from mrt_tf.config import MAX_K
+from mrt_tf.data.queries import Query
 from mrt_tf.layers.common import Tensor
-from mrt_tf.models.padding import newest_order
-from mrt_tf.ranking.scorer import LOWEST, Scorer, best_items
-from mrt_tf.runs.atomic import atomically
+from mrt_tf.ranking import MAX_SECONDS
+from mrt_tf.ranking.scorer import QUERY, Scorer, traced
 from mrt_tf.runtime import writing
+
+#: The most recommendations in one answer: `k` times the batch's size.
+MAX_ANSWERS = 50_000_000
 
 _HISTORY = tf.TensorSpec([None, None], tf.string, "history")
 _K = tf.TensorSpec([], tf.int32, "k")
+_FILTERS = [
+    tf.TensorSpec([None], tf.string, "allow"),
+    tf.TensorSpec([None], tf.string, "deny"),
+    tf.TensorSpec([], tf.bool, "exclude_seen"),
+]
+_TIMES = [tf.TensorSpec([None, None], tf.int64, "times"), tf.TensorSpec([None], tf.int64, "now")]
 _INPUTS = {
     "serving_default": [_HISTORY, _K],
-    "filtered": [
-        _HISTORY,
-        _K,
-        tf.TensorSpec([None], tf.string, "allow"),
-        tf.TensorSpec([None], tf.string, "deny"),
-        tf.TensorSpec([], tf.bool, "exclude_seen"),
-    ],
+    "filtered": [_HISTORY, _K, *_FILTERS],
+    "timed": [_HISTORY, _K, *_FILTERS, *_TIMES],
     "score": [_HISTORY, tf.TensorSpec([None, None], tf.string, "candidates")],
     "preferences": [_HISTORY],
 }
 
 
 class Signatures:
-    """A model between two look-ups: raw ids to numbers, and back.
+    """A scorer between two look-ups: raw ids to numbers, and back.
 
     Args:
-        scorer: The model.
+        scorer: The network, with any sources and ranker.
         item_ids: The raw id of each item number from 1.
         exclude_seen: What `serving_default` does with the history's own items.
     """
@@ -40,34 +44,62 @@ class Signatures:
     def __init__(self, scorer: Scorer, item_ids: Sequence[str], exclude_seen: bool) -> None:
         self.scorer, self.model, self.exclude_seen = scorer, scorer.model, exclude_seen
         self.ids = tf.Variable(["", *item_ids], trainable=False)
-        # Padding and unknown ids both become 0.
+        # Padding, unknown ids and items that the scorer knows nothing of all become 0.
+        numbers = tf.range(1, len(item_ids) + 1) * tf.cast(scorer.known[1:], tf.int32)
         self.numbers = tf.lookup.StaticHashTable(
-            tf.lookup.KeyValueTensorInitializer(list(item_ids), tf.range(1, len(item_ids) + 1)), 0
+            tf.lookup.KeyValueTensorInitializer(list(item_ids), numbers), 0
         )
+        # Three signatures share it, so the SavedModel holds it once.
+        self._top = traced(scorer.top, QUERY, *scorer.filter_specs)
 
     def serving_default(self, history: Tensor, k: Tensor) -> dict[str, Tensor]:
-        items = self.lookup(history)
-        return self._named(*self.top(items, k, self.exclude_seen))
+        everything = tf.fill(self.ids.shape, True)
+        return self._answer(self._untimed(history), k, self.exclude_seen, everything)
 
     def filtered(
         self, history: Tensor, k: Tensor, allow: Tensor, deny: Tensor, exclude_seen: Tensor
     ) -> dict[str, Tensor]:
-        items = self.lookup(history)
-        return self._named(*self.top(items, k, exclude_seen, self.allowed(allow, deny)))
+        return self._answer(self._untimed(history), k, exclude_seen, self._allowed(allow, deny))
+
+    def timed(
+        self,
+        history: Tensor,
+        k: Tensor,
+        allow: Tensor,
+        deny: Tensor,
+        exclude_seen: Tensor,
+        times: Tensor,
+        now: Tensor,
+    ) -> dict[str, Tensor]:
+        shape = tf.shape(history)
+        fits = tf.reduce_all(tf.shape(times) == shape) & (tf.size(now) == shape[0])
+        latest = tf.maximum(tf.reduce_max(times), tf.reduce_max(now))
+        times, now = _checked(
+            [times, now],
+            (fits, "times must have the shape of history, and now one value for each row."),
+            (latest <= MAX_SECONDS, "times and now must be in Unix seconds, not milliseconds."),
+        )
+        query = Query(self.numbers.lookup(history), times, now)
+        return self._answer(query, k, exclude_seen, self._allowed(allow, deny))
 
     def score(self, history: Tensor, candidates: Tensor) -> dict[str, Tensor]:
-        numbers = self.numbers.lookup(candidates)
-        scores = self.scorer.score(self.newest(self.lookup(history))[0], numbers)
-        return {"scores": tf.where(numbers > 0, scores, LOWEST)}
+        fits = tf.shape(candidates)[0] == tf.shape(history)[0]
+        [candidates] = _checked([candidates], (fits, "candidates needs a row for each history."))
+        scores = self.scorer.score(self._untimed(history), self.numbers.lookup(candidates))
+        return {"scores": scores}
 
     def preferences(self, history: Tensor) -> dict[str, Tensor]:
-        newest, columns = self.newest(self.lookup(history))
-        preferences, attention = self.model.preferences(newest)
-        # Put each weight back under the id that it belongs to.
-        placement = tf.one_hot(columns - 1, tf.shape(history)[1])
-        return {"preferences": preferences, "attention": tf.matmul(attention, placement)}
+        # A column of padding makes a history of length 0 harmless.
+        items = tf.pad(self.numbers.lookup(history), [[0, 0], [1, 0]])
+        preferences, attention = self.model.preferences(items)
+        return {"preferences": preferences, "attention": attention[..., 1:]}
 
-    def allowed(self, allow: Tensor, deny: Tensor) -> Tensor:
+    def _untimed(self, history: Tensor) -> Query:
+        shape = tf.shape(history)
+        times, now = tf.zeros(shape, tf.int64), tf.zeros(shape[:1], tf.int64)
+        return Query(self.numbers.lookup(history), times, now)
+
+    def _allowed(self, allow: Tensor, deny: Tensor) -> Tensor:
         """Returns a mask over item numbers. An `allow` with no ids allows all."""
 
         def listed(ids: Tensor) -> Tensor:
@@ -78,43 +110,28 @@ class Signatures:
 
         return (listed(allow) | tf.reduce_all(tf.equal(allow, ""))) & ~listed(deny)
 
-    def top(
-        self, items: Tensor, k: Tensor, exclude_seen: Tensor, allowed: Tensor = None
-    ) -> tuple[Tensor, Tensor]:
-        """Returns the `best_items` for histories of item numbers."""
-        tf.debugging.Assert((k >= 0) & (k <= MAX_K), [f"k must be from 0 to {MAX_K}."])
-        scores = self.scorer.score(self.newest(items)[0])
-        if allowed is not None:
-            scores = tf.where(allowed, scores, LOWEST)
-        # Every row of `items` has a 0, so this rules out the padding item too.
-        banned = items * tf.cast(exclude_seen, tf.int32)
-        rows = tf.broadcast_to(tf.range(tf.shape(items)[0])[:, None], tf.shape(items))
-        return best_items(scores, tf.reshape(tf.stack([rows, banned], axis=-1), [-1, 2]), k)
-
-    def lookup(self, history: Tensor) -> Tensor:
-        """Item numbers, after one column of padding, which makes an empty history harmless."""
-        return tf.pad(self.numbers.lookup(history), [[0, 0], [1, 0]])
-
-    def newest(self, items: Tensor) -> tuple[Tensor, Tensor]:
-        """Returns the known items that the model reads, left-padded, and their columns."""
-        longest = tf.reduce_max(tf.math.count_nonzero(items, axis=1, dtype=tf.int32))
-        columns = newest_order(items, tf.clip_by_value(longest, 1, self.model.max_length))
-        return tf.gather(items, columns, batch_dims=1), columns
-
-    def _named(self, numbers: Tensor, scores: Tensor) -> dict[str, Tensor]:
+    def _answer(self, query: Query, k: Tensor, *filters: Tensor) -> dict[str, Tensor]:
+        most = tf.minimum(MAX_K, MAX_ANSWERS // tf.maximum(tf.size(query.now), 1))
+        message = f"k must be from 0 to {MAX_K}, and at most {MAX_ANSWERS} for the whole batch."
+        [k] = _checked([k], ((k >= 0) & (k <= most), message))
+        numbers, scores = self._top(query, k, *filters)
         return {"items": tf.gather(self.ids, numbers), "scores": scores}
 
     def export(self, path: Path) -> None:
         """Writes a SavedModel that holds the weights and the vocabulary, and nothing of Keras."""
         module = tf.Module()
-        module.weights = [weight.value for weight in self.model.weights]
-        module.memory = [w.value for w in self.scorer.memory.weights] if self.scorer.memory else []
-        module.tables = [self.scorer.vectors, self.ids, self.numbers]
+        module.tables = [*self.scorer.variables(), self.ids, self.numbers]
         signatures = {
             name: tf.function(getattr(self, name), autograph=False).get_concrete_function(*inputs)
             for name, inputs in _INPUTS.items()
             if name != "preferences" or self.model.has_preferences
         }
         options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
-        with writing(path), atomically(path) as partial:
-            tf.saved_model.save(module, str(partial), signatures, options)
+        with writing(path):
+            tf.saved_model.save(module, str(path), signatures, options)
+
+
+def _checked(values: list[Tensor], *rules: tuple[Tensor, str]) -> list[Tensor]:
+    """Returns the values, which nothing can use before every rule has been found to hold."""
+    with tf.control_dependencies([tf.debugging.Assert(holds, [text]) for holds, text in rules]):
+        return tf.identity_n(values)

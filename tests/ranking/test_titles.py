@@ -11,9 +11,9 @@ from mrt_tf.data.titles import title_matrix, title_vectors, words
 TITLES = ["Red tent", "red MUG", "Blue tent", "", "blue mug", "unique"]
 
 
-def corpus_of(titles, categories=""):
+def corpus_of(titles, categories=()):
     ids = [f"i{number}" for number in range(len(titles))]
-    catalog = pd.DataFrame({"title": titles, "category": categories, "code": 1}, index=ids)
+    catalog = pd.DataFrame({"title": titles, "categories": [categories] * len(ids)}, index=ids)
     return Corpus(Sequences.from_histories({"u": ids}), catalog)
 
 
@@ -40,7 +40,7 @@ def test_cosines_worked_by_hand():
 def test_a_catalogue_without_shared_words_has_no_matrix():
     assert title_matrix(corpus_of(["", " ", "?"])) is None
     assert title_matrix(corpus_of(["tent", "mug"])) is None
-    assert title_matrix(corpus_of(["tent", "mug"], "Camping")).shape == (3, 1)
+    assert title_matrix(corpus_of(["tent", "mug"], ["Camping"])).shape == (3, 1)
 
 
 def test_a_longer_catalogue_keeps_the_old_items_directions():

@@ -84,7 +84,7 @@ def test_a_moved_export_in_a_fresh_process_agrees_with_the_evaluator(run, tmp_pa
 def test_the_evaluator_the_library_and_the_export_give_the_same_scores(run, call):
     history, test = HISTORIES["u00"][:-1], Results(run).outcomes["test"]
     ids = run.corpus.sequences.item_ids.tolist()
-    evaluated = test.scorer(test.evaluator.histories(np.array([0])))[0, 1:]
+    evaluated = test.scorer.rate(test.evaluator.query([0]), np.arange(1, len(ids) + 1)[None])[0]
     exported = call("score", history=[history], candidates=[[*ids, "unknown", ""]])["scores"][0]
     np.testing.assert_allclose(exported, [*evaluated, LOWEST, LOWEST], atol=1e-5)
     frame = mrt_tf.load(run.path).recommend([history, ODD_IDS], k=99, exclude_seen=False)

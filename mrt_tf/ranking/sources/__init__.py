@@ -1,0 +1,30 @@
+"""The sources of candidates and features. To add one, write its file and list it here."""
+
+from collections.abc import Callable
+
+from mrt_tf.data.corpus import Corpus
+from mrt_tf.data.queries import Query
+from mrt_tf.data.titles import title_matrix
+from mrt_tf.layers.common import Tensor
+from mrt_tf.ranking.sources.base import Source
+from mrt_tf.ranking.sources.followers import Followers
+from mrt_tf.ranking.sources.network import Network
+from mrt_tf.ranking.sources.own_items import OwnItems
+from mrt_tf.ranking.sources.request import Request
+from mrt_tf.ranking.sources.titles import Titles
+from mrt_tf.ranking.sources.trends import Trends
+
+
+def create_sources(
+    network: Callable[[Query], Tensor], corpus: Corpus, use_titles: bool
+) -> list[Source]:
+    """Returns sources with room for the corpus. They have counted nothing yet."""
+    sequences, size = corpus.sequences, corpus.sequences.num_items + 1
+    return [
+        Network(network),
+        Followers(size),
+        *([Titles(size, title_matrix(corpus))] if use_titles else []),
+        OwnItems(size),
+        Trends(size, len(sequences) if sequences.has_clock else size),
+        Request(size),
+    ]
