@@ -114,6 +114,7 @@ class Recommender:
             return self._updater(force=force).evaluate(events, log_options)
         for name in log_options:
             raise InputError(f"--{name} is of use only with a newer log.")
+        self._catch_up()
         self.run.newest_stage()
         use_tensorflow()
         from mrt_tf.runs.results import Results
@@ -167,6 +168,7 @@ class Recommender:
             max_per_category: The most items of one category in a list.
             **log_options: How to read a log, where it differs from the training log.
         """
+        self._catch_up()
         filters = self._filters(k, allow, deny, exclude_seen, category, max_per_category)
         asked = self._histories(histories, user, times, now, log_options)
         return self._predictor.recommend(asked, filters)
@@ -182,6 +184,7 @@ class Recommender:
         """
         if self.config.architecture != "mrtransformer":
             raise InputError(f"{self.config.architecture} has no preferences to explain with.")
+        self._catch_up()
         asked = self._requests.from_lists([history], None if times is None else [times], now)
         if not len(asked.sequences):
             raise InputError("The model knows no item of this history, so it gives popular items.")
@@ -190,6 +193,7 @@ class Recommender:
 
     def similar(self, item: Any, k: int = 10) -> pd.DataFrame:
         """Returns `rank, item, score` for the items most like one."""
+        self._catch_up()
         number, k = self._requests.item(item), checked_count(k)
         return self._predictor.similar(number, k)
 
@@ -198,6 +202,7 @@ class Recommender:
         path = Path(path)
         if path.exists() and (path.is_file() or any(path.iterdir())):
             raise InputError(f"{path} already exists. Choose another folder.")
+        self._catch_up()
         write_export(path.resolve(), self._predictor.scorer, self.run, self.run.newest_stage())
         return path
 
@@ -211,7 +216,7 @@ class Recommender:
         replaced = None if is_vacant(path) else Run(path)
         if replaced and not overwrite:
             raise InputError(f"{path} holds a run. Pass overwrite=True to replace it.")
-        self.run.copy_to(path)
+        Run(source).copy_to(path)  # As it is now, whoever has updated it.
         self._open(path)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -233,9 +238,14 @@ class Recommender:
             self.__dict__.pop(name, None)
         return self
 
+    def _catch_up(self) -> None:
+        """Until the weights are loaded, another process may replace them and their ids."""
+        if "_loaded" not in self.__dict__ and Run(self.run.path).record != self.run.record:
+            self._open(self.run.path)
+
     @functools.cached_property
     def _requests(self) -> Requests:
-        run = self._run = Run(self.run.path)  # Another process may have updated it since.
+        run = self.run
         date_order = run.config.date_order or run.summary.date_order
         return Requests(run.corpus_of(run.newest_stage()), self._console, date_order)
 

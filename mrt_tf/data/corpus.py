@@ -71,17 +71,21 @@ class Corpus:
     @functools.cached_property
     def user_ids(self) -> pd.Index:
         """The users of `log`, then those whose events were all ignored."""
-        others = pd.Index(self.ignored["user"].unique()).difference(self.log.user_ids)
-        return self.log.user_ids.append(others) if len(others) else self.log.user_ids
+        ids = self.log.user_ids
+        if not len(self.ignored):
+            return ids
+        return ids.append(pd.Index(self.ignored["user"].unique()).difference(ids))
 
     def of_users(self, ids: pd.Index) -> "Corpus":
         """Keeps all the events of these users, whatever the minimums."""
-        log, ids = self.log, ids.unique()
-        events = log.select(among(log.user_ids, ids)[log.users]).compact()
+        users = self.log.user_ids.get_indexer(ids := ids.unique())
+        events = self.log.of_users(users[users >= 0])
         return Corpus(events, self.catalog, None, self.ignored[among(self.ignored["user"], ids)])
 
     def without_users(self, ids: Sequence[str]) -> "Corpus":
-        return self.of_users(self.user_ids.difference(ids))
+        """Also drops the items that only they had."""
+        others = self.of_users(self.user_ids.difference(ids, sort=False))
+        return dataclasses.replace(others, sequences=others.sequences.compact())
 
     def filtered(self, options: LogOptions) -> "Corpus":
         """Applies the minimums anew, and numbers users and items afresh."""

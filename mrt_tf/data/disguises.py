@@ -67,11 +67,14 @@ def refuse_disguised_events(
         _refuse_moved_times(old, absent, backdated[backdated.user <= old.user.max()])
     for rows, columns, cause, only_whole_log in _suspicions(old, added, backdated, has_clock):
         twins = int(copies(rows[columns], absent[columns]).sum())
-        whole_log = twins >= max(_MIN_WHOLE_LOG, 0.99 * len(old), 2 / 3 * len(rows))
-        if whole_log or (
-            not only_whole_log
-            and _nearly_all(twins, len(rows))
-            and _beyond_chance(twins, len(rows), old.duplicated(columns, keep=False).mean())
+        if _all_of(len(old), twins, len(rows)):
+            raise _refusal(twins, cause)
+        if only_whole_log or not _nearly_all(twins, len(rows)):
+            continue
+        period = old.time.between(rows.time.min(), rows.time.max()).sum()
+        chance = old.duplicated(columns, keep=False).mean()
+        if _beyond_chance(twins, len(rows), chance) or (
+            "time" in columns and _all_of(period, twins, len(rows))
         ):
             raise _refusal(twins, cause)
 
@@ -118,6 +121,11 @@ def _gaps(rows: pd.DataFrame, others: pd.DataFrame) -> pd.Series:
         allow_exact_matches=False,
     )
     return (nearest.time - nearest.other).abs()
+
+
+def _all_of(old: int, twins: int, rows: int) -> bool:
+    """Chance does not match all the events of a log, or of a period, one for one."""
+    return twins >= max(_MIN_WHOLE_LOG, 0.99 * old, 2 / 3 * rows)
 
 
 def _nearly_all(twins: int, rows: int) -> bool:

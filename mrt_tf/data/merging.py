@@ -48,8 +48,9 @@ def merge(old: Corpus, new: Corpus, options: LogOptions, force: bool = False) ->
     kept = log.select(keep).compact()
     users, user_ids = _numbered(kept.users, kept.user_ids, learned.user_ids)
     items, item_ids = _numbered(kept.items - 1, kept.item_ids, learned.item_ids)
-    sequences = Sequences.from_rows(users, items + 1, kept.times, user_ids, item_ids)
-    fresh = (is_new | ~(had_user & had_item))[keep][Sequences.order(users, kept.times)]
+    order = np.argsort(users, kind="stable")
+    sequences = Sequences.from_rows(users, items + 1, kept.times, user_ids, item_ids, order)
+    fresh = (is_new | ~(had_user & had_item))[keep][order]
     corpus = Corpus(sequences, old.catalog, None if keep.all() else log, ignored)
     return Merge(corpus, fresh, known=len(new.log) - int(is_new.sum()))
 
@@ -73,8 +74,8 @@ def _joined(corpus: Corpus, new: Sequences, force: bool) -> tuple[Sequences, np.
     rows = pd.concat([older, newer[~known]])
     users, items = rows.user.to_numpy(), rows.item.to_numpy()
     times = None if old.times is None else rows.time.to_numpy()
-    joined = Sequences.from_rows(users, items, times, user_ids, item_ids)
-    return joined, Sequences.order(users, times) >= len(old)
+    order = Sequences.order(users, times)
+    return Sequences.from_rows(users, items, times, user_ids, item_ids, order), order >= len(old)
 
 
 def _kind_of_times(sequences: Sequences) -> str:
@@ -82,7 +83,7 @@ def _kind_of_times(sequences: Sequences) -> str:
         return "no time column"
     if sequences.has_clock:
         return "dates"
-    return "times that are plain numbers (a counter, or a spreadsheet's serial numbers)"
+    return "times that are plain numbers, which give only an order"
 
 
 def _rows(sequences: Sequences, users: np.ndarray, items: np.ndarray) -> pd.DataFrame:

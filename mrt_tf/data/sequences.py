@@ -63,8 +63,9 @@ class Sequences:
         times: np.ndarray | None,
         user_ids: pd.Index,
         item_ids: pd.Index,
+        order: np.ndarray | None = None,
     ) -> "Sequences":
-        order = cls.order(users, times)
+        order = cls.order(users, times) if order is None else order
         offsets = np.append(0, np.cumsum(np.bincount(users, minlength=len(user_ids))))
         times = None if times is None else times[order]
         return cls(items[order].astype(np.int32), offsets, times, user_ids, item_ids)
@@ -157,15 +158,21 @@ class Sequences:
         times = None if self.times is None else self.times[keep]
         return Sequences(self.items[keep], offsets, times, self.user_ids, self.item_ids)
 
+    def of_users(self, users: np.ndarray) -> "Sequences":
+        """Keeps these users, numbered in this order."""
+        starts, ends = self.offsets[users], self.offsets[users + 1]
+        events, offsets = spans(starts, ends)[1], np.append(0, np.cumsum(ends - starts))
+        times = None if self.times is None else self.times[events]
+        return Sequences(self.items[events], offsets, times, self.user_ids[users], self.item_ids)
+
     def compact(self) -> "Sequences":
         """Drops the users and items that have no event, and closes the gaps in the numbers."""
-        active = np.diff(self.offsets) > 0
-        offsets, user_ids = np.append(0, self.offsets[1:][active]), self.user_ids[active]
-        compacted = dataclasses.replace(self, offsets=offsets, user_ids=user_ids)
-        return compacted.renumber(self.logged_items())
+        return self.of_users(np.flatnonzero(np.diff(self.offsets))).renumber(self.logged_items())
 
     def renumber(self, item_ids: pd.Index) -> "Sequences":
         """Switches to another vocabulary. Items that it lacks become padding."""
+        if item_ids is self.item_ids:
+            return self
         numbers = np.append(PADDING, item_ids.get_indexer(self.item_ids) + 1).astype(np.int32)
         return dataclasses.replace(self, items=numbers[self.items], item_ids=item_ids)
 

@@ -25,7 +25,7 @@ def _remove_own(folder: Path, maker: int) -> None:
 def pack(run: Run) -> dict[str, bytes]:
     """Returns the contents of a run's files, by name."""
     with tempfile.TemporaryDirectory(prefix="mrt-") as folder:
-        run.copy_to(Path(folder))
+        Run(run.path).copy_to(Path(folder))
         files = filter(Path.is_file, Path(folder).rglob("*"))
         return {file.relative_to(folder).as_posix(): file.read_bytes() for file in files}
 

@@ -160,9 +160,7 @@ class Requests:
         offsets = np.pad(sequences.offsets, (0, len(user_ids) - sequences.num_users), mode="edge")
         sequences = dataclasses.replace(sequences, offsets=offsets, user_ids=user_ids)
         sequences = sequences.renumber(known)
-        items = known.get_indexer(asked.ignored["item"]) + 1
-        rows = pd.Series(items).groupby(user_ids.get_indexer(asked.ignored["user"])).indices
-        seen = {user: items[positions] for user, positions in rows.items()}
+        seen = _seen_items(asked, known) if len(asked.ignored) else {}
         return Histories(sequences.select(sequences.items != PADDING), seen, moment)
 
     def _moment(self, now: Any, newest: int) -> int:
@@ -205,6 +203,12 @@ def checked_count(count: int, name: str = "k") -> int:
     if not (isinstance(count, numbers.Integral) and 1 <= count <= MAX_K):
         raise InputError(f"--{name} must be from 1 to {MAX_K}; got {count!r}.")
     return int(count)
+
+
+def _seen_items(asked: Corpus, known: pd.Index) -> dict[int, np.ndarray]:
+    items = known.get_indexer(asked.ignored["item"]) + 1
+    rows = pd.Series(items).groupby(asked.user_ids.get_indexer(asked.ignored["user"])).indices
+    return {user: items[positions] for user, positions in rows.items()}
 
 
 def _one_or_many(values: Any, what: str) -> list[str]:

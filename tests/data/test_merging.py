@@ -121,7 +121,7 @@ DISGUISES = {
     "earlier zone": (lambda log: log.assign(time=log.time - 8 * HOUR), "time zone"),
     "a window, rounded": (lambda log: log[-80:].assign(time=log.time // 60 * 60), "rounded"),
     "a year later": (lambda log: log.assign(time=log.time + 365 * DAY), "shifted"),
-    "serial numbers": (lambda log: log.assign(time=log.time / DAY + 25569), "serial numbers"),
+    "row numbers": (lambda log: log.assign(time=log.index), "plain numbers"),
     "no times": (lambda log: log.drop(columns="time"), "no time column"),
     "decimal items": (lambda log: log.assign(item=log.item + ".0"), "'10.0' for '10'"),
     "padded users": (lambda log: log.assign(user="00" + log.user), "'00100' for '100'"),
@@ -141,6 +141,18 @@ def test_the_old_log_in_disguise_is_refused(items, disguise, cause):
     log.loc[0, "item"] = "10"
     with pytest.raises(InputError, match=cause):
         merged(trained(log[:-1].replace({"item": {"12": "11"}})), disguise(log.replace("12", "11")))
+
+
+def test_a_window_of_baskets_under_other_item_ids_is_refused():
+    log = shop(300).assign(time=lambda log: log.time // (10 * DAY) * 10 * DAY).drop_duplicates()
+    with pytest.raises(InputError, match="item ids differ"):
+        merged(trained(log), log[log.time > log.time.min()].assign(item="p" + log.item))
+
+
+def test_a_spreadsheets_serial_times_are_the_same_dates():
+    log = shop(300)
+    result = merged(trained(log[:-1]), log.assign(time=log.time / DAY + 25569))
+    assert result.corpus.sequences.seconds[result.fresh].tolist() == [log.time.max()]
 
 
 def test_force_takes_a_disguised_log():

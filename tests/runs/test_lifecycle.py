@@ -71,6 +71,12 @@ def test_an_update_says_what_is_new_and_how_the_served_model_did(shop_copy, caps
     assert (shop_copy.run.path / "report.html").read_bytes() != before[Path("report.html")]
 
 
+def test_a_model_that_has_not_answered_yet_follows_its_folder(shop_copy):
+    assert "novel" not in shop_copy.items
+    mrt_tf.load(shop_copy.run.path).update(likes(40, ("newcomer", "novel")))
+    assert shop_copy.recommend([[]], allow=["novel"])["item"].tolist() == ["novel"]
+
+
 def test_a_refused_update_changes_nothing(shop_copy, shop_log):
     before = contents(shop_copy.run.path)
     for log, cause in [
