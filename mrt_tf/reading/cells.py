@@ -47,7 +47,7 @@ def as_text(values: pa.Array) -> pa.Array:
         if pa.types.is_floating(kind):
             # One missing value turns a column of integers into floats: this turns them back.
             numbers = values.to_numpy(zero_copy_only=False)
-            if not (np.abs(np.spacing(np.nan_to_num(numbers))) > 1).any():
+            if not (np.abs(np.spacing(numbers[np.isfinite(numbers)])) > 1).any():
                 return as_text(pa.array(numbers, from_pandas=True).cast(pa.int64()))
         elif not pa.types.is_decimal(kind) and not isinstance(kind, pa.BaseExtensionType):
             return values.cast(pa.string()).fill_null("")

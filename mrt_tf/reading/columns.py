@@ -7,6 +7,7 @@ from mrt_tf.config import LogOptions
 from mrt_tf.errors import InputError
 from mrt_tf.reading.cells import nested_value
 from mrt_tf.reading.tables import Table
+from mrt_tf.reading.times import MISSING
 
 
 def _names(stems: str, endings: str = "") -> frozenset[str]:
@@ -53,8 +54,10 @@ NEVER_TIME = _names("price unitprice amount count weight label").union(
 _KNOWN_NAMES = NEVER_TIME.union(*USUAL_NAMES["time"], {"id"})
 
 _CLOCK = r"\d{1,2}:\d\d(:\d\d([.,]\d+)?)?\s*([AaPp]\.?[Mm]\.?)?"
-_CLOCK_NAME = r".*(time|timestamp|clock|hour|hr)(ofday|oftheday)?|ts|hh"
-_HOUR, _HOUR_NAME = r"([01]?\d|2[0-3])(\.0)?", r".*hour(ofday|oftheday)?|hr|hh"
+_CLOCK_NAME = r".*(time|timestamp|clock|hour|hr)(ofday|oftheday)?|ts"
+_HOUR_NAMES = {
+    f"{start}hour{end}" for start in ("", "local", *_EVENTS.split()) for end in ("", "ofday")
+}
 _CALENDAR_TIME = r"(\d{9,10}|1\d{12})(\.\d+)?|\d{4}-\d\d-\d\d.*"
 
 
@@ -154,15 +157,14 @@ def given_positions(table: Table, given: str) -> list[int]:
 def _time_columns(table: Table, given: str | None, taken: set[int]) -> dict[str, int]:
     clocks = [
         at
-        for name, cells in ((_CLOCK_NAME, _CLOCK), (_HOUR_NAME, _HOUR))
-        for at, column in enumerate(table.columns)
-        if re.fullmatch(name, plain_name(column)) and _all_match(table, at, cells)
-    ]
+        for at, name in enumerate(map(plain_name, table.columns))
+        if re.fullmatch(_CLOCK_NAME, name) and _all_match(table, at, _CLOCK)
+    ] or positions_named(table, _HOUR_NAMES)
     if str(given).lower() != "none" if given else usual_positions(table, "time", clocks):
         found = {"time": find(table, "time", given, clocks)}
         if clocks and clocks[0] != found["time"]:
             found["clock"] = clocks[0]
-            for part in ("minute", "second") * _all_match(table, clocks[0], _HOUR):
+            for part in ("minute", "second") * _all_match(table, clocks[0], r"\d\d?"):
                 found |= dict(zip([part], positions_named(table, [part, part[:3]]), strict=False))
         return found
     if not table.ordered:
@@ -196,5 +198,5 @@ def _could_be_time(table: Table, position: int) -> bool:
 
 
 def _all_match(table: Table, position: int, pattern: str) -> bool:
-    sample = table.sample(position)
+    sample = [cell for cell in table.sample(position) if cell not in MISSING]
     return bool(sample) and all(re.fullmatch(pattern, cell) for cell in sample)

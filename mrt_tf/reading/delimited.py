@@ -129,7 +129,7 @@ def _records(lines: Iterable[str], separator: str, **dialect: Any) -> Iterator[l
     if separator == "::":
         return (line.rstrip("\n").split(separator) for line in lines)
     if separator == SPACES:
-        lines = (line.replace("\t", " ").strip() for line in lines)
+        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
     return csv.reader(lines, delimiter=separator, **dialect)
 
 
@@ -276,4 +276,23 @@ def _checked(rows: Iterable[list[str]], file: File, layout: Layout) -> Iterator[
                 f"{layout.separator.join(row)[:100]!r} has {len(row)}. Mend or remove that line; "
                 "a cell that holds the separator needs double quotes."
             )
+        if "\n" in "".join(row) and (cell := _swallowing_cell(row, layout.separator)):
+            raise InputError(
+                f"In {file}, the quote before {cell[:60]!r} seems to swallow the rows after it. "
+                "Remove it, or put its cell in quotes and write it twice."
+            )
         yield row if len(row) == width else [row[0], *[""] * width]
+
+
+def _swallowing_cell(row: list[str], separator: str) -> str | None:
+    """A cell whose first line ends as this row does, and whose last line begins as it does."""
+
+    def shape(cells: list[str]) -> list[str]:
+        return [re.sub(r"\d+", "0", re.sub(r"[^\W\d]+", "a", cell)) for cell in cells]
+
+    for at, cell in enumerate(row):
+        lines = [line.split(separator) for line in cell.split("\n")]
+        is_aligned = len(lines) > 1 and len(lines[-1]) == at + 1
+        if is_aligned and shape(lines[-1][:-1] + lines[0][1:]) == shape(row[:at] + row[at + 1 :]):
+            return cell
+    return None

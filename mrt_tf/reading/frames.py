@@ -94,28 +94,25 @@ def tfds_table(name: str) -> Table:
     import tensorflow as tf
     import tensorflow_datasets as tfds
 
-    def scalars(row: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-        found: dict[str, Any] = {}
-        for key, value in row.items():
-            if isinstance(value, dict):
-                found |= scalars(value, f"{prefix}{key}/")
-            elif isinstance(value, tf.Tensor) and value.shape.rank == 0:
-                found[prefix + key] = value
-        return found
-
-    # Eager operations would start the runtime, and a cluster can only be set up before that.
-    with contextlib.redirect_stdout(sys.stderr), tf.Graph().as_default():
-        try:
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
             builder = tfds.builder(name)
             config = tfds.download.DownloadConfig(
                 manual_dir=os.environ.get("MRT_DATA_DIR"), try_download_gcs=False
             )
             builder.download_and_prepare(download_config=config)
-            examples = builder.as_dataset(split="all").map(scalars).batch(BATCH_ROWS)
-            frame = pd.concat(map(pd.DataFrame, tfds.as_numpy(examples)), ignore_index=True)
-        except Exception as error:  # A wrong name, network or checksum each raises its own class.
-            cause = str(error).strip().partition("\n")[0]
-            raise InputError(f"TensorFlow Datasets cannot provide {name!r}: {cause}") from error
+        tensors = tfds.core.utils.flatten_nest_dict(builder.info.features.get_tensor_info())
+        columns: dict[str, list] = {key: [] for key in tensors if tensors[key].shape == ()}
+        # tf.data would start the runtime, and a cluster can only be set up before that.
+        for path in (path for split in builder.info.splits.values() for path in split.filepaths):
+            for record in tf.compat.v1.io.tf_record_iterator(os.fspath(path)):
+                features = tf.train.Example.FromString(record).features.feature
+                for key, values in columns.items():
+                    values.extend(getattr(features[key], features[key].WhichOneof("kind")).value)
+        frame = pd.DataFrame(columns)
+    except Exception as error:  # A wrong name, network or checksum each raises its own class.
+        cause = str(error).strip().partition("\n")[0]
+        raise InputError(f"TensorFlow Datasets cannot provide {name!r}: {cause}") from error
     return dataclasses.replace(frame_table(frame, f"tfds:{name}", "tfds"), ordered=False)
 
 

@@ -43,6 +43,11 @@ _DAY_AND_CLOCK = (
     r"(?:(?P<sign>[+-])(?P<zone_hour>\d\d?):?(?P<zone_minute>\d\d)?(?: [a-z]+| ?[(\[].*)?)?"
     r"(?P<year> \d{4})?)?$"
 )
+_SHORT_CLOCKS = {
+    r"^(\d\d?)(\d\d)$": r"\1:\2",
+    r"(?i)^(\d\d?)(?:\.0|h)?( ?[ap]\.?m\.?)?$": r"\1:00\2",
+    r":(\d)\b": r":0\1",
+}
 
 # Day spellings, after their punctuation has become single spaces.
 _CLEAR_DAYS = ("%Y %m %d", "%Y%m%d", "%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%b %d %y")
@@ -118,7 +123,7 @@ def with_clock(days: Times, *clock: pa.ChunkedArray) -> Times | None:
         return None
     text = pc.binary_join_element_wise(*map(pc.utf8_trim_whitespace, clock), ":")
     text = pc.if_else(is_missing(clock[0]), "0", text)
-    for short, full in ((r"^(\d+)(\.0)?$", r"\1:00"), (r":(\d)\b", r":0\1")):
+    for short, full in _SHORT_CLOCKS.items():
         text = pc.replace_substring_regex(text, short, full)
     moments = pc.binary_join_element_wise("1970-01-01", text, " ")
     since_midnight = parse_times(moments, None).nanoseconds

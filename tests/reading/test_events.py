@@ -346,6 +346,13 @@ MISTAKES = {
     "short row": (CLEAN + "3,4\n", {}, "'3,4' has 2"),
     "long pair": ("1 1\n1 2\n2 1 3\n", {}, "'2 1 3' has 3"),
     "unclosed quote": ('user,item\n1,"a\nb\n2,c\n', {}, "quote"),
+    "stray quotes and a short row": ('user,item,time\nu,"W,1\nu,b\nu,12",3\n', {}, "swallow"),
+    "stray quotes and a line break": (
+        'user,item,title\n1,1,"Weird Al\n1,2,12"\n1,3,"a\nb"\n',
+        {},
+        "swallow",
+    ),
+    "stray quotes in pairs": ('1 1\n1 "2\n1 3"\n2 4\n', {"format": "pairs"}, "swallow"),
     "unclosed quote in pairs": ('1 1\n1 2\n1 "3\n2 4\n', {"format": "pairs"}, "quote"),
     "headerless amazon": (lines("{},{},5.0,{}"), {}, "--user_column"),
     "lists without a header": ("1\t5 6 7\n2\t6 5\n", {}, "--format"),

@@ -99,12 +99,20 @@ def test_a_zero_date_is_missing(read, zero):
         "user,item,date,hour u,b,2024-01-01,10 u,a,2024-01-01,9 u,c,2024-01-01,23",
         "user,item,date,hour,minute u,b,20240101,9,10 u,a,20240101,9,5 u,c,20240101,10,0",
         "user,item,date,Hour u,b,31/1/2024,1:00_PM u,a,31/1/2024,9:00_AM u,c,31/1/2024,2:00_PM",
+        "user,item,date,hour u,b,20240101,0930 u,a,20240101,800 u,c,20240101,1000",
+        "user,item,date,hour u,b,20240101,1_PM u,a,20240101,10am u,c,20240101,2pm",
+        "user,item,date,time u,b,20240101,09:00 u,a,20240101,NULL u,c,20240101,10:00",
         "user,item,date,hour u,b,45316,10 u,a,45316,9 u,c,45317,0",
         "user,item,ts,hour u,b,1700000002,1 u,a,1700000001,23 u,c,1700000003,2",
     ],
 )
 def test_the_true_order_within_a_day(read, log):
     assert history(read(log)) == "abc"
+
+
+def test_an_hour_that_cannot_be_read_is_not_ignored(read):
+    with pytest.raises(InputError, match="noon"):
+        read("user,item,date,hour u,a,2024-01-01,noon")
 
 
 def test_returns_are_dropped_unless_a_comparison_decides(read):
