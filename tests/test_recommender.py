@@ -97,7 +97,7 @@ def test_explanations_are_the_largest_share_of_the_score(model):
     history = ["i10", "unknown", "i11", "i12"]
     frame = model.explain(history, k=4)
     assert frame.item.tolist() == model.recommend([history], k=4).item.tolist()
-    loaded = tf.saved_model.load(str(model.run.export(1)))
+    loaded = tf.saved_model.load(str(model.run.export(model.run.last_export())))
     found = loaded.signatures["preferences"](history=tf.constant([history]))
     table = model._predictor.model.embed(model.items.get_indexer(frame.item) + 1).numpy()
     for row, vector in zip(frame.itertuples(), table, strict=True):
@@ -122,8 +122,9 @@ def test_an_explanation_parts_the_score_into_the_networks_and_the_memorys():
 
 def test_updates_learn_new_items_and_leave_the_metrics_and_old_exports(model, tmp_path):
     model.run.copy_to(tmp_path)
+    exported = model.run.last_export()
     updated, before = mrt_tf.load(tmp_path, verbose=False), (tmp_path / "metrics.json").read_text()
-    for number, (first, new) in enumerate([("i15", "novel"), ("novel", "sequel")], 2):
+    for number, (first, new) in enumerate([("i15", "novel"), ("novel", "sequel")], exported + 1):
         updated.update(log_of({f"{new}{n}": ["i14", first, new] for n in range(60)}))
         loaded = tf.saved_model.load(str(tmp_path / f"export/{number}"))
         answer = loaded.signatures["serving_default"](
@@ -132,7 +133,7 @@ def test_updates_learn_new_items_and_leave_the_metrics_and_old_exports(model, tm
         assert answer["items"].numpy().tolist() == [[new.encode()]]
     assert updated.recommend([["i08", "i09"]], k=1).item[0] == "i10"
     assert updated.recommend([[]], allow=["novel"]).title[0] == "Novel"
-    assert sorted(path.name for path in (tmp_path / "export").iterdir()) == ["1", "2", "3"]
+    assert len(list((tmp_path / "export").iterdir())) == 3
     assert updated.evaluate() == json.loads(before)
 
 

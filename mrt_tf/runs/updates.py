@@ -115,6 +115,9 @@ class Updater(Job):
             "events of the log were known already": merged.known,
             "new events come before an older one of their user": backdated.sum(),
             "events wait below the minimums": len(merged.corpus.log) - len(after),
+            "items need an event to be recommended, since the run does not --use_titles": (
+                0 if run.config.use_titles else after.num_items - len(after.logged_items())
+            ),
         }
         for remark, count in remarks.items():
             if count:

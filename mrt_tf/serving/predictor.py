@@ -12,14 +12,16 @@ import tensorflow as tf
 from mrt_tf.config import MAX_K
 from mrt_tf.data.corpus import Corpus
 from mrt_tf.data.queries import Query
-from mrt_tf.ranking.scorer import Scorer
+from mrt_tf.errors import InputError
+from mrt_tf.ranking.scorer import Scorer, as_tensors
 from mrt_tf.runtime import in_lanes
 from mrt_tf.serving.requests import Filters, Histories
 
 _ROWS_PER_FRAME = 500_000
 _MAX_CHUNK_ROWS, _MAX_CHUNK_CELLS = 512, 2**22
 # Where some of the scorer's items will be passed over, it is asked for so many times `k`.
-_SURPLUS = 4
+_SURPLUS = 3
+_NOTHING_LEARNED = "The model has learned no event of {}, and does not read titles."
 _ATTENDED_ITEMS = 3
 _NOTABLE = 0.05  # Of the largest weight.
 
@@ -56,18 +58,16 @@ class Predictor:
         if not seen and filters.max_per_category is None:
             return users, *self.scorer.best(query, k, filters.exclude_seen, filters.allowed)
         width = min(_SURPLUS * k, len(self.item_ids), MAX_K)
-        offers = zip(
-            *self.scorer.best(query, width, filters.exclude_seen, filters.allowed), strict=True
-        )
+        best = self.scorer.best(query, width, filters.exclude_seen, filters.allowed)
         numbers, scores = np.zeros((len(users), k), np.int32), np.zeros((len(users), k), np.float32)
-        for row, (user, offer) in enumerate(zip(users, offers, strict=True)):
+        for row, (user, *offer) in enumerate(zip(users, *best, strict=True)):
             alone = Query(*(part[row : row + 1] for part in query))
             chosen = self._choose(alone, offer, seen.get(user, ()), k, filters)
             numbers[row, : len(chosen)], scores[row, : len(chosen)] = [*chosen], [*chosen.values()]
         return users, numbers, scores
 
     def _choose(
-        self, query: Query, offer: tuple[np.ndarray, ...], seen: Any, k: int, filters: Filters
+        self, query: Query, offer: list[np.ndarray], seen: Any, k: int, filters: Filters
     ) -> dict[int, float]:
         """Goes down one user's offer, past seen items and full categories, and asks for more."""
         chosen: dict[int, float] = {}
@@ -83,38 +83,43 @@ class Predictor:
                     counts.update(categories)
                     if len(chosen) == k:
                         return chosen
-            everything = np.ones(len(self.item_ids) + 1, bool)
-            allowed = everything if filters.allowed is None else filters.allowed.copy()
+            allowed = self.scorer.known & (True if filters.allowed is None else filters.allowed)
             allowed[[*passed, *chosen]] = False
             for name in (name for name, count in counts.items() if count == cap):
                 allowed[self.corpus.members[name]] = False
-            offer = tuple(
-                part[0] for part in self.scorer.best(query, k, filters.exclude_seen, allowed)
-            )
+            offer = [part[0] for part in self.scorer.best(query, k, filters.exclude_seen, allowed)]
 
     def explain(self, history: Histories, filters: Filters) -> pd.DataFrame:
         """Adds the preference that gives each item most of its score, and what it attended to."""
         (frame,) = self.recommend(history, filters)
         query = _query(history, np.arange(1))
-        items = query.newest(self.model.max_length).items
-        preferences, attention = (part.numpy()[0] for part in self.model.preferences(items))
+        known = self.scorer.known[query.items[0]]
+        if not known.any():
+            raise InputError(_NOTHING_LEARNED.format("any item of this history"))
+        read = Query(query.items[:, known], query.times[:, known], query.now)
+        read = read.newest(self.model.max_length)
+        found = self.model.preferences(as_tensors(read))
+        preferences, attention = (part.numpy()[0] for part in found)
         numbers = self.item_ids.get_indexer(frame["item"]).astype(np.int32) + 1
         vectors = tf.gather(self.scorer.vectors, numbers).numpy()
         # Pooling is linear up to a positive factor, so each preference's share is a dot product.
         chosen = (vectors[:, : preferences.shape[1]] @ preferences.T).argmax(axis=1)
-        by_item = pd.DataFrame(attention.T).groupby(self.item_ids[items[0] - 1], sort=False).sum()
+        ids = self.item_ids[read.items[0] - 1]
+        by_item = pd.DataFrame(attention.T).groupby(ids, sort=False).sum()
         attended = [by_item[k].nlargest(_ATTENDED_ITEMS) for k in chosen]
         attended = [weights[weights >= _NOTABLE * weights.max()] for weights in attended]
         return frame.drop(columns="user").assign(
             preference=chosen + 1,
             because=[weights.index.tolist() for weights in attended],
             attention=[weights.tolist() for weights in attended],
-            memory=frame["score"] - self.model(items).numpy()[0, numbers],
+            memory=self.scorer.parts(query, numbers[None]).get("followers", [0.0])[0],
         )
 
     def similar(self, number: int, k: int) -> pd.DataFrame:
+        if not self.scorer.known[number]:
+            raise InputError(_NOTHING_LEARNED.format(repr(self.item_ids[number - 1])))
         scores = np.array(self.model.similarities(number, self.scorer.vectors))
-        scores[[0, number]] = -np.inf
+        scores[~self.scorer.known] = scores[number] = -np.inf
         scores, numbers = map(np.asarray, tf.math.top_k(scores, min(k, np.isfinite(scores).sum())))
         return self._frame({"rank": np.arange(1, len(numbers) + 1)}, numbers, scores)
 

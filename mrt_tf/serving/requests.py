@@ -2,6 +2,7 @@
 
 import dataclasses
 import difflib
+import functools
 import numbers
 from collections.abc import Sequence
 from typing import Any
@@ -17,7 +18,7 @@ from mrt_tf.data.disguises import respelled_in_log
 from mrt_tf.data.sequences import PADDING, Sequences, among
 from mrt_tf.errors import InputError
 from mrt_tf.reading.cells import cell_text
-from mrt_tf.reading.ids import refuse_respelled, to_histories, to_id, to_ids
+from mrt_tf.reading.ids import bare, refuse_respelled, to_histories, to_id, to_ids
 from mrt_tf.reading.times import parse_times
 
 
@@ -122,7 +123,7 @@ class Requests:
     def item(self, item: Any) -> int:
         id, known = to_id(item, "request"), self.corpus.sequences.item_ids
         if id not in known:
-            refuse_respelled([id], known, "request")
+            self._refuse_respelled(pd.Index([id]), "request")
             raise InputError(f"The model does not know the item {id!r}.")
         return known.get_loc(id) + 1
 
@@ -130,11 +131,20 @@ class Requests:
         known, asked = self.corpus.sequences.item_ids, pd.Index(ids, dtype=str)
         numbers = known.get_indexer(asked) + 1
         if len(unknown := asked[numbers == PADDING].unique()):
-            refuse_respelled(unknown, self.corpus.item_ids, what)
+            self._refuse_respelled(unknown, what)
             self.console.print(
                 f"The {what} has {len(unknown):,} unknown id(s), such as {unknown[0]!r}."
             )
         return numbers
+
+    def _refuse_respelled(self, unknown: pd.Index, what: str) -> None:
+        """Compares with the few ids that can match, since spelling out a million takes long."""
+        rows = self._bare_ids.get_indexer_for(_bare(unknown))
+        refuse_respelled(unknown, self.corpus.item_ids[rows[rows >= 0]], what)
+
+    @functools.cached_property
+    def _bare_ids(self) -> pd.Index:
+        return _bare(self.corpus.item_ids)
 
     def _listed(self, ids: Any, what: str) -> np.ndarray:
         numbers = self._numbers(to_ids(ids, what), what)
@@ -203,6 +213,10 @@ def checked_count(count: int, name: str = "k") -> int:
     if not (isinstance(count, numbers.Integral) and 1 <= count <= MAX_K):
         raise InputError(f"--{name} must be from 1 to {MAX_K}; got {count!r}.")
     return int(count)
+
+
+def _bare(ids: pd.Index) -> pd.Index:
+    return pd.Index(bare(pa.array(ids.tolist(), pa.large_string())).to_pylist(), dtype=object)
 
 
 def _seen_items(asked: Corpus, known: pd.Index) -> dict[int, np.ndarray]:

@@ -31,7 +31,7 @@ def shop_folder(shop_log, tmp_path_factory):
         category=["a", "a", "a|b", "a", "a", "b", "c", "", "c"],
     )
     model = mrt_tf.Recommender(
-        verbose=False, architecture="pop", event_types=["like"], catalog=catalog
+        verbose=False, architecture="pop", use_titles=True, event_types=["like"], catalog=catalog
     )
     return model.fit(shop_log, tmp_path_factory.mktemp("shop")).run.path
 

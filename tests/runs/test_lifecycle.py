@@ -204,7 +204,13 @@ def test_finetuning_derives_its_defaults_anew(shop_copy):
     folder = shop_copy.run.path
     assert main(["finetune", f"--out={folder}", "--overwrite", "--finetune_epochs=40"]) == 0
     record = json.loads((folder / "config.json").read_text())
-    assert set(record["given"]) == {"architecture", "event_types", "catalog", "finetune_epochs"}
+    assert set(record["given"]) == {
+        "architecture",
+        "use_titles",
+        "event_types",
+        "catalog",
+        "finetune_epochs",
+    }
     assert shop_copy.config.refit_epochs == 1 < record["config"]["refit_epochs"]
 
 
