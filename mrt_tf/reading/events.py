@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -70,7 +71,9 @@ def read_events(source: Source, options: LogOptions, earlier: LogSummary | None 
         format=options.format,
     )
     log = read_source(source, request)
-    users, items = read_id_column(log, "user"), read_id_column(log, "item")
+    with ThreadPoolExecutor() as pool:  # Numbering the ids is a third of the work.
+        users, items = pool.map(functools.partial(read_id_column, log), ("user", "item"))
+    log.notes.sort()  # The threads may finish in either order.
     rows = RowFilter(len(users.codes))
     rows.drop(total_rows(log, users, items), "a total")
     counts = [

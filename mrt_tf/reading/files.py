@@ -59,9 +59,9 @@ class File:
         for block in self.blocks():
             yield from io.StringIO(block)
 
-    def blocks(self, encoding: str | None = None) -> Iterator[str]:
+    def blocks(self) -> Iterator[str]:
         """The text, many whole lines at a time. Files that were joined have several marks."""
-        with io.TextIOWrapper(self.open_bytes(), encoding or self.encoding) as text:
+        with io.TextIOWrapper(self.open_bytes(), self.encoding) as text:
             while block := text.read(BLOCK_SIZE) + text.readline():
                 yield block.replace("\ufeff", "")
 
@@ -75,19 +75,20 @@ class File:
         if is_named and re.search(rb"\0|\x1b\$", opening):  # UTF-16 or ISO 2022 pass for UTF-8.
             return self.fallback
         is_utf8, is_western = True, True
-        for block in self.blocks("latin-1"):
-            if not block.isascii():
-                valid = block.encode("latin-1").decode(errors="ignore")
-                is_utf8 &= len(valid.encode()) == len(block)
-                is_western &= valid.isascii() and not re.search("[\xc0-\xff]{4}", block)
+        with io.BufferedReader(self.open_bytes()) as stream:
+            while block := stream.read(BLOCK_SIZE) + stream.readline():
+                if not block.isascii():
+                    valid = block.decode(errors="ignore")
+                    is_utf8 &= len(valid.encode()) == len(block)
+                    is_western &= valid.isascii() and not re.search(rb"[\xc0-\xff]{4}", block)
         if b"\0" in opening or not (is_utf8 or is_named or is_western):
             raise self._wrong_encoding()
         return "utf-8" if is_utf8 else self.fallback if is_named else "cp1252"
 
     def _wrong_encoding(self) -> InputError:
         return InputError(
-            f"Cannot tell how the text of {self} is encoded, or it mixes encodings. Save it as "
-            f"UTF-8, or name its encoding with {self.encoding_flag}, such as cp1251 or utf-16-le."
+            f"Cannot tell how the text of {self} is encoded: it mixes encodings, has zero bytes or "
+            f"is not Western. Save it as UTF-8, or give {self.encoding_flag}, such as cp1251."
         )
 
     @contextlib.contextmanager

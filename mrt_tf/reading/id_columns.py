@@ -47,6 +47,8 @@ class Column:
 def read_id_column(log: Reading, role: str) -> Column:
     """Ids stay as written, but those that differ only invisibly become one: the tidiest."""
     ids = Column.pop(log, role)
+    if _are_plain_numbers(ids.distinct):
+        return ids
     written = ids.distinct.filter(is_suspect := matches(ids.distinct, _MAY_BE_UNTIDY)).to_pylist()
     tidy = [unicodedata.normalize("NFC", id.strip()) for id in written]
     if not (untidy := [id for id, neat in zip(written, tidy, strict=True) if neat and id != neat]):
@@ -59,6 +61,12 @@ def read_id_column(log: Reading, role: str) -> Column:
     chosen = pc.coalesce(pc.index_in(keys, ids.distinct), pc.index_in(keys, keys))
     used, codes = np.unique(chosen, return_inverse=True)
     return Column(ids.distinct.take(used), codes.astype(np.int32)[ids.codes])
+
+
+def _are_plain_numbers(ids: pa.Array) -> bool:
+    """Such ids have one spelling only, which saves searching millions of them."""
+    has_zero = pc.and_(pc.starts_with(ids, "0"), pc.not_equal(ids, "0"))
+    return bool(pc.all(pc.and_not(pc.ascii_is_decimal(ids), has_zero)).as_py())
 
 
 def total_rows(log: Reading, users: Column, items: Column) -> np.ndarray:
@@ -77,6 +85,8 @@ def total_rows(log: Reading, users: Column, items: Column) -> np.ndarray:
 
 def drop_missing_ids(log: Reading, role: str, ids: Column, rows: RowFilter) -> int:
     """Drops the rows that name no user or no item, and returns how many ids there are."""
+    if _are_plain_numbers(ids.distinct):
+        return len(ids.distinct)
     column, text = log.columns[role], pc.utf8_trim_whitespace(ids.distinct)
     missing, is_word, is_na = (
         pc.is_in(text, pa.array(words)).to_numpy(zero_copy_only=False)
@@ -91,7 +101,7 @@ def drop_missing_ids(log: Reading, role: str, ids: Column, rows: RowFilter) -> i
     rows.drop(missing[ids.codes], f"no {role} in column {column!r}")
     real = ids.distinct.filter(~missing)
     refuse_rounded(ids.distinct.filter(ids.used(rows.kept)), f"Column {column!r} of {log.name}")
-    if not matches(real, r"^[1-9]\d*$|^0$").all():
+    if not _are_plain_numbers(real):
         keys = pd.Series(bare(real).dictionary_encode().indices)
         if len(alike := keys[keys.duplicated(keep=False)]):
             one, other = real.take(alike.index[alike == alike.iloc[0]][:2].to_numpy()).to_pylist()
