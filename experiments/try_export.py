@@ -3,24 +3,52 @@
 import os
 import sys
 
+NEW_YEAR, DAY = 1_735_689_600, 86_400  # The demo's log ends as 2025 begins.
+
 HISTORIES = [
     ["tent", "sleeping-bag"],
     ["espresso-machine", "coffee-grinder"],
     ["tent", "espresso-machine", "yoga-mat"],
 ]
+# Each history has items, and how many days ago they were bought.
+TIMED = {
+    "a new visitor, at the end of December": [],
+    "a parent who buys diapers every four weeks, and is due": [
+        ("crib", 90),
+        ("diapers", 84),
+        ("diapers", 56),
+        ("baby-bottles", 40),
+        ("diapers", 28),
+    ],
+}
+NOVELTIES = ["camp-heater", "espresso-glasses"]
 
 
 def main(export: str) -> None:
     import tensorflow as tf
 
-    model = tf.saved_model.load(export)
+    signatures = tf.saved_model.load(export).signatures
+
+    def show(caption: str, signature: str, history: list[str], **inputs: tf.Tensor) -> None:
+        answer = signatures[signature](history=tf.constant([history]), k=tf.constant(5), **inputs)
+        items = ", ".join(item.decode() for item in answer["items"].numpy()[0] if item)
+        print(f"  {caption}\n    -> {items}")
+
+    def filters(allow: list[str]) -> dict[str, tf.Tensor]:
+        ids = {"allow": tf.constant(allow, tf.string), "deny": tf.constant([], tf.string)}
+        return ids | {"exclude_seen": tf.constant(False)}
+
     print(f"\nRecommendations for the synthetic shop, from {export}:")
     for history in HISTORIES:
-        answer = model.signatures["serving_default"](
-            history=tf.constant([history]), k=tf.constant(5)
-        )
-        items = ", ".join(item.decode() for item in answer["items"].numpy()[0])
-        print(f"  after {', '.join(history)}\n    -> {items}")
+        show(f"after {', '.join(history)}", "serving_default", history)
+    for caption, events in TIMED.items():
+        items = [item for item, _ in events] or [""]
+        times = tf.constant([[NEW_YEAR - days * DAY for _, days in events] or [0]], tf.int64)
+        now = tf.constant([NEW_YEAR], tf.int64)
+        show(caption, "timed", items, times=times, now=now, **filters([]))
+    print("Among the new items (nobody has bought espresso-glasses yet):")
+    for history in HISTORIES[:2]:
+        show(f"after {', '.join(history)}", "filtered", history, **filters(NOVELTIES))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """The built-in synthetic shop: made-up shoppers who each mix two or three interests.
 
-They follow the seasons, reorder their supplies in baskets, and take to a new item. All of this is
+They follow the seasons, reorder their supplies in baskets, and take to new items. All of this is
 planted, so what a model finds can be checked against the truth.
 """
 
@@ -57,14 +57,23 @@ _SHELVES = {
 _CATEGORIES = np.array(list(_SHELVES))
 _ITEMS = np.array([shelf.split() for shelf in _SHELVES.values()])  # [category, place]
 _ACRONYMS = {"hdmi", "uv", "vr"}
-# The first goes on sale in the log's last days; the second is listed, and nobody has bought it.
-_LAUNCHED, _UNSOLD = ("camp-heater", "camping"), ("espresso-glasses", "coffee")
+# New items, each with its category and first day of sale: in the validation period, in the test
+# period, and after the log ends.
+_LAUNCHES = {
+    "dog-sweater": ("dogs", 353),
+    "camp-heater": ("camping", 360),
+    "espresso-glasses": ("coffee", 366),
+}
 _SUPPLIES = """parchment-paper bread-flour diapers baby-wipes gas-canister espresso-beans
     coffee-filters inner-tube puppy-food poop-bags dog-treats fertilizer guitar-strings
     watercolor-paper acrylic-paints photo-paper incense mat-cleaner"""
 # When a shelf sells best, as a share of the year. The others have no season.
 _PEAKS = {"gardening": 0.3, "cycling": 0.45, "camping": 0.55, "gaming": 0.93, "baking": 0.95}
-_GIFTS = ("cookie-cutters", "puzzle-game", "photo-album")
+_GIFTS = {
+    "cookie-cutters": ("baking", 340),
+    "puzzle-game": ("gaming", 340),
+    "photo-album": ("photography", 340),
+}
 
 _SEED = 2024
 _USERS = np.array([f"shopper-{number:04d}" for number in range(1, 1501)])
@@ -73,8 +82,7 @@ _STICKINESS = 0.5  # The chance of staying with an interest; otherwise one is dr
 _NOISE = 0.04  # The chance of an impulse buy from any shelf.
 _NEWCOMERS = 0.3  # The share of shoppers who first come during the year.
 _REORDER_DAYS, _REORDER_CHANCE = (21, 35), 0.85
-_GIFT_DAY, _GIFT_CHANCE = 340, 0.3
-_LAUNCH_DAY, _LAUNCH_CHANCE = 360, 0.12
+_GIFT_CHANCE, _LAUNCH_CHANCE = 0.01, 0.02  # For each day, and each shopper who likes the shelf.
 _YEAR_START, _DAYS = np.datetime64("2024-01-01T00:00:00"), 366
 
 
@@ -82,11 +90,14 @@ def events() -> pd.DataFrame:
     """The synthetic log, oldest first, with columns `user`, `item` and `time`."""
     rng = np.random.default_rng(_SEED)
     liked = _draw_interests(rng)
-    log = _first_purchases(rng, liked)
-    campers = np.flatnonzero(liked[:, list(_SHELVES).index(_LAUNCHED[1])])
-    gifts = _craze(rng, np.arange(len(_USERS)), _GIFTS, _GIFT_DAY, _GIFT_CHANCE)
-    launch = _craze(rng, campers, _LAUNCHED[:1], _LAUNCH_DAY, _LAUNCH_CHANCE)
-    log = pd.concat([log, gifts, launch]).sort_values("day").drop_duplicates(["user", "item"])
+    firsts = [_first_purchases(rng, liked)]
+    for crazes, chance in ((_GIFTS, _GIFT_CHANCE), (_LAUNCHES, _LAUNCH_CHANCE)):
+        for item, (category, day) in crazes.items():
+            fans = np.flatnonzero(liked[:, list(_SHELVES).index(category)])
+            users = fans[rng.random(len(fans)) < chance * (_DAYS - day)]
+            days = rng.uniform(day, _DAYS, len(users))
+            firsts.append(pd.DataFrame({"user": users, "item": item, "day": days}))
+    log = pd.concat(firsts).sort_values("day").drop_duplicates(["user", "item"])
     log = pd.concat([log, _reorders(rng, log)]).sort_values("day", kind="stable")
     seconds = (log["day"].to_numpy() * 86_400).astype("timedelta64[s]")
     columns = {"user": _USERS[log["user"]], "item": log["item"].to_numpy()}
@@ -96,7 +107,8 @@ def events() -> pd.DataFrame:
 def catalog() -> pd.DataFrame:
     """The synthetic shop's items, with columns `item`, `title` and `category`."""
     shelved = [(item, name) for name, shelf in _SHELVES.items() for item in shelf.split()]
-    rows = [(item, _title(item), category) for item, category in (*shelved, _LAUNCHED, _UNSOLD)]
+    new = [(item, category) for item, (category, _) in _LAUNCHES.items()]
+    rows = [(item, _title(item), category) for item, category in shelved + new]
     return pd.DataFrame(rows, columns=["item", "title", "category"])
 
 
@@ -131,15 +143,6 @@ def _first_purchases(rng: np.random.Generator, liked: np.ndarray) -> pd.DataFram
     return pd.DataFrame(
         {"user": np.nonzero(happened)[0], "item": items, "day": _DAYS * moments[happened]}
     )
-
-
-def _craze(
-    rng: np.random.Generator, users: np.ndarray, items: tuple[str, ...], day: int, chance: float
-) -> pd.DataFrame:
-    """Some of `users` each buy one of `items`, between `day` and the end of the year."""
-    users = users[rng.random(len(users)) < chance]
-    days = rng.uniform(day, _DAYS, len(users))
-    return pd.DataFrame({"user": users, "item": rng.choice(items, len(users)), "day": days})
 
 
 def _reorders(rng: np.random.Generator, log: pd.DataFrame) -> pd.DataFrame:

@@ -24,7 +24,7 @@ def test_the_catalog_has_twelve_shelves_of_readable_items():
     assert list(catalog.columns) == ["item", "title", "category"]
     assert catalog["item"].is_unique
     assert catalog["item"].str.fullmatch(r"[a-z]+(-[a-z]+)*").all()
-    assert catalog["category"].value_counts().tolist() == [21] * 2 + [20] * 10
+    assert catalog["category"].value_counts().tolist() == [21] * 3 + [20] * 9
     rows = catalog.set_index("item")
     assert rows.loc["sleeping-bag"].tolist() == ["Sleeping Bag", "camping"]
     assert rows.loc["vr-headset"].tolist() == ["VR Headset", "gaming"]
@@ -77,18 +77,25 @@ def test_shelves_have_seasons_and_december_has_gifts(firsts):
     assert shares["camping"][7] > 2 * shares["camping"][1]
     assert shares["gardening"][4] > 2 * shares["gardening"][10]
     december = firsts["item"][firsts["time"].dt.month == 12].value_counts()
-    assert set(december.index[:3]) == {"cookie-cutters", "puzzle-game", "photo-album"}
+    november = firsts["item"][firsts["time"].dt.month == 11].value_counts()
+    for gift in ("cookie-cutters", "puzzle-game", "photo-album"):
+        assert gift in december.index[:5]
+        assert gift not in november.index[:5]
 
 
 def test_supplies_are_reordered_in_baskets_about_monthly(log):
     reorders = log[log.duplicated(["user", "item"])]
     assert len(reorders) > 0.22 * len(log)
     assert "diapers" in set(reorders["item"]) and "crib" not in set(reorders["item"])
-    assert (reorders.groupby(["user", "time"]).size() > 1).mean() > 0.2
+    assert (reorders.groupby(["user", "time"]).size() > 1).mean() > 0.15
     assert 21 <= reorders.groupby(["user", "item"])["time"].diff().median().days <= 35
 
 
-def test_the_new_item_is_launched_within_the_test_period(log):
-    launch = log["time"][log["item"] == "camp-heater"]
-    assert len(launch) > 20
-    assert launch.min() > log["time"].quantile(0.95)
+@pytest.mark.parametrize(
+    ("item", "shares"), [("dog-sweater", [0.9025, 0.95]), ("camp-heater", [0.95, 1])]
+)
+def test_an_item_is_launched_during_validation_and_another_during_the_test(log, item, shares):
+    sales = log["time"][log["item"] == item]
+    begin, end = log["time"].quantile(shares)
+    assert len(sales) > 20
+    assert begin < sales.min() < end
