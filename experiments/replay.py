@@ -25,7 +25,7 @@ from mrt_tf.data.cases import Cases
 from mrt_tf.data.queries import Query
 from mrt_tf.data.sequences import Sequences
 from mrt_tf.data.splits import newest_share_begins
-from mrt_tf.evaluation.evaluator import Evaluator
+from mrt_tf.evaluation.evaluator import Evaluator, Lists
 from mrt_tf.evaluation.rules import MAX_HISTORY
 from mrt_tf.evaluation.scorecard import judge
 from mrt_tf.runs.atomic import write_json
@@ -67,8 +67,7 @@ class Served:
             inputs |= {"times": tf.constant(query.times), "now": tf.constant(query.now)}
         ids = self.model.signatures[self.signature](**inputs)["items"].numpy()
         numbers = self.item_ids.get_indexer([id.decode() for id in ids.ravel()]) + 1
-        numbers = np.pad(numbers.reshape(ids.shape), [(0, 0), (0, k - TOP)])
-        return numbers, np.broadcast_to(-np.arange(k), numbers.shape)
+        return Lists.in_order(np.pad(numbers.reshape(ids.shape), [(0, 0), (0, k - TOP)]))
 
 
 def log_folder(name: str) -> Path:

@@ -43,6 +43,11 @@ class Lists(NamedTuple):
     items: np.ndarray
     scores: np.ndarray
 
+    @classmethod
+    def in_order(cls, items: np.ndarray) -> "Lists":
+        """For lists that come without scores, and so without ties."""
+        return cls(items, np.broadcast_to(-np.arange(items.shape[1]), items.shape))
+
 
 def rows_per_chunk(num_items: int) -> int:
     """How many histories to score at once: enough to be quick, few enough for the memory."""
@@ -107,7 +112,10 @@ class Evaluator:
 
     def score(self, scorer: Recommends, exclude_seen: bool) -> np.ndarray:
         """Each case's full NDCG@10."""
-        return gains(self.full_ranks(self.lists(scorer, exclude_seen)), MAIN_METRIC, self.rows)
+        return self.score_lists(self.lists(scorer, exclude_seen))
+
+    def score_lists(self, lists: Lists) -> np.ndarray:
+        return gains(self.full_ranks(lists), MAIN_METRIC, self.rows)
 
     def lists(self, scorer: Recommends, exclude_seen: bool) -> Lists:
         shape = len(self.cases), LIST_LENGTH
@@ -119,6 +127,20 @@ class Evaluator:
 
         self._for_each_chunk(fill)
         return lists
+
+    def variants(self, best: Callable[[Query, int], dict[str, np.ndarray]]) -> dict[str, Lists]:
+        """Like `lists`, for a function that returns each row's best items in several variants."""
+        found: dict[str, np.ndarray] = {}
+        empty = np.zeros((len(self.cases), LIST_LENGTH), np.int32)
+
+        def fill(rows: np.ndarray) -> None:
+            for name, items in best(self.query(rows), LIST_LENGTH).items():
+                if name not in found:
+                    found[name] = empty.copy()
+                found[name][rows] = items
+
+        self._for_each_chunk(fill)
+        return {name: Lists.in_order(items) for name, items in found.items()}
 
     def full_ranks(self, lists: Lists) -> np.ndarray:
         """Each wanted item's place in its case's list, or `inf` if it has none."""

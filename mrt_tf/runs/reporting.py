@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import tensorflow as tf
 
 from mrt_tf.data.corpus import Corpus
 from mrt_tf.evaluation.report import Example, Ranked, Report
 from mrt_tf.evaluation.scorecard import MODEL, Scorecard
+from mrt_tf.ranking.scorer import as_tensors
 from mrt_tf.runs.results import NETWORK, POPULARITY, Outcome, Results
 
 TOP = 10
@@ -89,12 +89,12 @@ def _examples(test: Outcome, corpus: Corpus) -> list[Example]:
     examples, model, cases = [], test.scorer.model, test.evaluator.cases
     typical = np.argsort(abs(cases.history_lengths - EXAMPLE_LENGTH), kind="stable")
     for row in typical[~pd.Index(cases.users[typical]).duplicated()][:NUM_EXAMPLES]:
-        history = test.evaluator.query(np.array([row])).newest(model.max_length).items
-        if history.any():
-            history, attention = history[history > 0][None], None
+        query = test.evaluator.query(np.array([row]))
+        if length := min(int(np.count_nonzero(query.items)), model.max_length):
+            query, attention = query.newest(length), None
             if model.has_preferences:
-                attention = model.preferences(tf.constant(history))[1].numpy()
+                attention = model.preferences(as_tensors(query))[1].numpy()
                 attention = attention[0, :, -MAX_EXAMPLE_LENGTH:]
-            shown = history[0, -MAX_EXAMPLE_LENGTH:], test.lists[MODEL].items[row, :TOP]
-            examples.append(Example(labels(shown[0]), labels(shown[1]), attention))
+            history, top = query.items[0, -MAX_EXAMPLE_LENGTH:], test.lists[MODEL].items[row, :TOP]
+            examples.append(Example(labels(history), labels(top), attention))
     return examples

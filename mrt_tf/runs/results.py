@@ -1,5 +1,6 @@
 """A run's metrics: each held-out part, ranked by the weights that never saw it."""
 
+import dataclasses
 import functools
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from mrt_tf.data.splits import Part
 from mrt_tf.evaluation.candidates import NUM_NEGATIVES, popularity_negatives
-from mrt_tf.evaluation.evaluator import Evaluator, Lists, cases_to_rank
+from mrt_tf.evaluation.evaluator import MIN_CASES, Evaluator, Lists, cases_to_rank
 from mrt_tf.evaluation.metrics import summarize
 from mrt_tf.evaluation.rules import popularity
 from mrt_tf.evaluation.scorecard import MODEL, Scorecard
@@ -27,6 +28,10 @@ class Outcome:
         self.stage, self.scorer = stage, scorer
         self.held_out = int(np.count_nonzero(split.parts == part))
         cases = cases_to_rank(split, part, config.seed)
+        if not (config.use_times or config.ranker):
+            # With times, the scorer would also leave out what the user has at that very moment.
+            untimed = dataclasses.replace(split.sequences, times=None)
+            cases = dataclasses.replace(cases, sequences=untimed)
         self.evaluator = evaluator = Evaluator(cases, scorer.model.num_items)
         past, known = split.through(Part.VALID if stage == "refit" else Part.TRAIN), split.known()
         self.scorecard = Scorecard(evaluator, scorer, past, config.exclude_seen)
@@ -44,6 +49,17 @@ class Outcome:
         rankers = {MODEL: scorer, NETWORK: network, POPULARITY: popularity(past, known)}
         self.lists = {name: rank(by)[0] for name, by in rankers.items()}
         self.ranks = {name: rank(by)[1] for name, by in rankers.items()}
+
+    def source_gains(self) -> dict[str, float]:
+        """How much NDCG@10 the scorer loses without each source, on a sample of the cases."""
+        cases, exclude_seen = self.evaluator.cases, self.scorecard.exclude_seen
+        rows = np.random.default_rng(0).permutation(len(cases))[:MIN_CASES]
+        sample = Evaluator(cases[rows], self.evaluator.num_items)
+        without = sample.variants(lambda q, k: self.scorer.best_without_each(q, k, exclude_seen))
+        whole = sample.score_lists(Lists.in_order(self.lists[MODEL].items[rows])).mean()
+        return {
+            name: float(whole - sample.score_lists(top).mean()) for name, top in without.items()
+        }
 
     def summaries(self, name: str) -> dict[str, dict[str, float]]:
         rows = self.evaluator.rows
@@ -70,7 +86,7 @@ class Results:
     def headline(self) -> dict[str, Any]:
         """The newest outcome, which is the nearest to production, beside the simple rules."""
         name, outcome = list(self.outcomes.items())[-1]
-        return {"split": name, **outcome.scorecard.summary(), "sources": {}}
+        return {"split": name, **outcome.scorecard.summary(), "sources": outcome.source_gains()}
 
     def metrics(self) -> dict[str, Any]:
         """Returns the contents of metrics.json."""
@@ -114,4 +130,5 @@ class Results:
 def _scorers(run: Run, stage: str) -> tuple[Scorer, Scorer]:
     """A stage's scorer, and its network alone. They are one object where they do the same."""
     scorer, config = load_scorer(run, stage), run.config
-    return scorer, Scorer(scorer.model) if config.ranker or config.transition_memory else scorer
+    is_more = config.ranker or config.transition_memory
+    return scorer, Scorer(scorer.model, scorer.known) if is_more else scorer

@@ -105,6 +105,16 @@ def test_items_that_the_scorer_does_not_know_leave_histories_and_are_misses():
     assert full(subject, scorer.scores) == sampled(subject, scorer).tolist() == [1, np.inf]
 
 
+def test_variants_are_gathered_by_case_across_chunks():
+    subject = last_events({f"u{n:03}": "a" * (2 + n % 5) + "bc"[n % 2] for n in range(600)})
+
+    def best(query, k):
+        return {"b, c": np.pad([[2, 3]] * len(query.items), [(0, 0), (0, k - 2)])}
+
+    scores = subject.score_lists(subject.variants(best)["b, c"])
+    assert scores == pytest.approx([1, 1 / np.log2(3)] * 300)
+
+
 def test_validation_scores_the_event_before_the_last():
     validate = validation(make_split(sequences_of({"u": "abce", "v": "abde"})), Config())
     assert validate(Constant([0, 9, 9, 3, 1, 2])) == pytest.approx((1 + 1 / 2) / 2)
