@@ -1,56 +1,56 @@
-"""`mrt update` against retraining, on Toys: python -m experiments.updating
+"""Weekly updates against weekly retraining: python -m experiments.updating LOG_FOLDER [EVERY]
 
-Each user's last event is set aside to judge both. The first run also lacks each user's newest
-remaining event and 5% of the items. Times are of whole commands.
+The folder holds events.csv.gz (user, item, timestamp) and items.csv.gz. A run is trained on all but
+the last 21 weeks, and updated with 20 of them in turn. After every `EVERY` weeks (1 by default) it
+is judged on the next week beside a run trained afresh. Times are of whole commands.
 """
 
 import json
+import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
-import mrt_tf
 from experiments.bench.measure import mrt
-from experiments.bench.tasks import log_of
 from experiments.documents import RESULTS
-from mrt_tf.evaluation.metrics import gains
 from mrt_tf.runs.atomic import write_json
 
-SEEDS = range(3)
+WEEKS, WEEK = 20, 7 * 86400
 
 
-def ndcg(run: Path, log: Path, targets: pd.DataFrame) -> float:
-    top = mrt_tf.load(run, verbose=False).recommend(log)
-    ranks = targets.merge(top, how="left", on=["user", "item"])["rank"].fillna(np.inf)
-    return float(gains(ranks.to_numpy(), "ndcg@10").mean())
+def replay(folder: Path, every: int, scratch: Path) -> Iterator[dict[str, float]]:
+    log = pd.read_csv(folder / "events.csv.gz", dtype={"user": str, "item": str})
+    weeks = WEEKS + 1 - (log.timestamp.max() - log.timestamp) // WEEK
+    updated, retrained, catalog = (
+        scratch / "updated",
+        scratch / "retrained",
+        folder / "items.csv.gz",
+    )
 
+    def data(rows: pd.Series) -> str:
+        log[rows].to_csv(scratch / "log.csv", index=False)
+        return f"--data={scratch / 'log.csv'}"
 
-def trial(seed: int, scratch: Path) -> dict[str, float]:
-    log = pd.read_csv(log_of("toys"), dtype=str).rename_axis("time").reset_index()
-    after, items = log.groupby("user").cumcount(ascending=False), log.item.unique()
-    withheld = np.random.default_rng(seed).choice(items, len(items) // 20, replace=False)
-    older, newer, targets = scratch / "older.csv", scratch / "newer.csv", log[after == 0]
-    log[(after > 1) & ~log.item.isin(withheld)].to_csv(older, index=False)
-    log[after > 0].to_csv(newer, index=False)
-    updated, retrained = scratch / "updated", scratch / "retrained"
-    mrt("train", f"--data={older}", f"--out={updated}", f"--seed={seed}")
-    return {
-        "stale_ndcg": ndcg(updated, newer, targets),
-        "update_seconds": mrt("update", f"--model={updated}", f"--data={newer}").seconds,
-        "update_ndcg": ndcg(updated, newer, targets),
-        "retrain_seconds": mrt(
-            "train", f"--data={newer}", f"--out={retrained}", f"--seed={seed}"
-        ).seconds,
-        "retrain_ndcg": ndcg(retrained, newer, targets),
-    }
+    mrt("train", data(weeks <= 0), f"--catalog={catalog}", f"--out={updated}")
+    for week in range(1, WEEKS + 1):
+        update = mrt("update", data(weeks == week), f"--model={updated}")
+        size = sum(path.stat().st_size for path in updated.rglob("*"))
+        row = {"week": week, **update.cost(), "disk_mb": size / 1e6}
+        if week % every == 0:
+            flags = f"--catalog={catalog}", f"--out={retrained}", "--overwrite"
+            row["retrain_seconds"] = mrt("train", data(weeks <= week), *flags).seconds
+            for name, run in (("ndcg", updated), ("retrain_ndcg", retrained)):
+                judged = mrt("evaluate", data(weeks == week + 1), f"--model={run}", "--json")
+                row[name] = json.loads(judged.output)["model"]
+        print(row, flush=True)
+        yield row
 
 
 if __name__ == "__main__":
-    paths = [RESULTS / "updating" / f"seed{seed}.json" for seed in SEEDS]
-    for seed, path in zip(SEEDS, paths, strict=True):
-        if not path.exists():
-            with tempfile.TemporaryDirectory() as scratch:
-                write_json(path, trial(seed, Path(scratch)))
-    print(pd.DataFrame(json.loads(path.read_bytes()) for path in paths).agg(["mean", "std"]))
+    folder, every = Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 1
+    with tempfile.TemporaryDirectory() as scratch:
+        rows = list(replay(folder, every, Path(scratch)))
+    write_json(RESULTS / "updating" / f"{folder.name}.json", rows)
+    print(pd.DataFrame(rows).drop(columns="week").agg(["mean", "max"]))

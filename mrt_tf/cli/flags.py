@@ -63,7 +63,8 @@ class CommandOptions(Options):
 
 class _GrowingList(flags.Flag):
     def parse(self, argument: Any) -> None:
-        self.value = (self.value or []) + self.parser.parse(argument)
+        entries: Any = self.parser.parse(argument)
+        self.value = [*(self.value or ()), *entries]
         self.present += 1
 
 

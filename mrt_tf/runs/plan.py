@@ -48,7 +48,7 @@ class Plan:
 
     @classmethod
     def again(cls, run: Run, corpus: Corpus) -> "Plan":
-        """Trains with a run's settings on other events."""
+        """Takes the options that a run was given to other events."""
         sequences = corpus.sequences
         counts = {
             "users": sequences.num_users,
@@ -59,8 +59,7 @@ class Plan:
         # The notes may quote ids.
         summary = run.record["summary"] | counts | {"notes": [], "dropped": {}}
         summary |= {"source": "the events of the run", "first_time": None, "last_time": None}
-        plan = cls._of(corpus, run.record["given"], summary)
-        return dataclasses.replace(plan, config=run.config)
+        return cls._of(corpus, run.record["given"], summary)
 
     @classmethod
     def continuing(cls, run: Run, given: Mapping[str, Any]) -> "Plan":
