@@ -14,20 +14,20 @@ def gains(ranks: np.ndarray, metric: str, cases: np.ndarray | None = None) -> np
     """Each case's value of a metric such as `"ndcg@10"`.
 
     Args:
-        ranks: The rank of each wanted item; `inf` for a miss.
+        ranks: The rank of each wanted item, along the last axis; `inf` for a miss.
         metric: One of `METRICS`.
         cases: The case of each wanted item, in rising order. By default each is its own.
     """
     name, cutoff = metric.split("@")
     ranks = np.where(np.asarray(ranks) <= int(cutoff), np.asarray(ranks, np.float64), np.inf)
-    cases = np.arange(len(ranks)) if cases is None else cases
+    cases = np.arange(ranks.shape[-1]) if cases is None else cases
     _, starts, sizes = np.unique(cases, return_index=True, return_counts=True)
     if name == "recall":
-        return np.add.reduceat(np.isfinite(ranks).astype(float), starts) / sizes
+        return np.add.reduceat(np.isfinite(ranks).astype(float), starts, axis=-1) / sizes
     if name == "mrr":
-        return np.maximum.reduceat(1 / ranks, starts)
+        return np.maximum.reduceat(1 / ranks, starts, axis=-1)
     ideal = np.cumsum(1 / np.log2(np.arange(int(cutoff)) + 2))[np.minimum(sizes, int(cutoff)) - 1]
-    return np.add.reduceat(1 / np.log2(ranks + 1), starts) / ideal
+    return np.add.reduceat(1 / np.log2(ranks + 1), starts, axis=-1) / ideal
 
 
 def summarize(ranks: np.ndarray, cases: np.ndarray | None = None) -> dict[str, float]:

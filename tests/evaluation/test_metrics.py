@@ -19,6 +19,7 @@ RANKS = np.array([1, 3, 7, 15, np.inf])
 )
 def test_gains(metric, expected):
     np.testing.assert_allclose(metrics.gains(RANKS, metric), expected)
+    np.testing.assert_allclose(metrics.gains(np.stack([RANKS] * 2), metric), [expected] * 2)
 
 
 def test_the_cutoff_is_inclusive():

@@ -59,6 +59,17 @@ def test_leaving_one_out_ranks_an_item_among_the_other_lines_of_its_basket(tmp_p
     assert metrics["test"]["full"]["mrr@5"] == pytest.approx(2 / 12 / 2)
 
 
+def test_the_demo_shows_what_the_sources_add_to_a_network_that_only_counts(tmp_path):
+    metrics = measure("demo", tmp_path, ranker=True, refit_on_validation=False)
+    headline = metrics["headline"]
+    assert set(headline["groups"]) == {"repeats", "new_to_user", "new_items", "newcomers"}
+    assert metrics["network"]["test"]["full"] == metrics["popularity"]["test"]["full"]
+    assert headline["model"] > 3 * metrics["network"]["test"]["full"]["ndcg@10"]
+    # Most purchases follow the one before, and a fifth are reorders.
+    sources = headline["sources"]
+    assert min(sources["followers"], sources["own items"]) > 0.02 + abs(sources["network"])
+
+
 def test_a_replay_draws_whole_baskets_from_after_its_past(monkeypatch):
     monkeypatch.setattr(replay, "MAX_CASES", 5)
     past, cases = replay.future_of(shop())
