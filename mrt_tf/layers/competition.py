@@ -1,6 +1,5 @@
 """Preference identification in which items compete for preferences, for every prefix at once."""
 
-import os
 from typing import Any
 
 import keras
@@ -10,7 +9,6 @@ from mrt_tf.layers.common import Shape, Tensor, dense, hiding, policy_of, serial
 from mrt_tf.layers.noise import Dropout
 from mrt_tf.layers.relative_attention import DistanceBias
 
-X = os.environ.get("X", "").split(",")
 
 #: How firmly an item joins the seed that it is most like.
 SHARPNESS = 8.0
@@ -21,8 +19,9 @@ class CompetingIdentification(keras.Layer):
     """Eq. 4, with a history's items shared out among its K preferences.
 
     One attention says how much each item matters now, and `memberships` says which preference
-    each belongs to. A preference is the average of its own items' states, and its length is in
-    proportion to their attention. The first preference also gets the token of the newest item.
+    each belongs to. A preference is the average of its own items' states, times the square root
+    of their attention, so a lesser interest still has a say. The first preference also gets the
+    token of the newest item.
 
     Call arguments:
         states: `[rows, width, hidden]`, a causal encoder's output.
@@ -67,10 +66,9 @@ class CompetingIdentification(keras.Layer):
         attention = ops.cast(ops.softmax(logits), "float32")[:, :, None] * shares
         totals = ops.sum(attention, axis=-1, keepdims=True) + 1e-12
         values = self.dropout(self.value(states), training=training)
-        scale = totals ** (0.5 if "sqrt" in X else 0.25 if "quart" in X else 0.0)
-        preferences = ops.einsum(
-            "rqpk,rkh->rqph", ops.cast(attention / scale, values.dtype), values
-        )
+        weights = ops.cast(attention * ops.rsqrt(totals), values.dtype)
+        rows = ops.reshape(weights, [-1, width * self.num_preferences, width])
+        preferences = ops.reshape(ops.matmul(rows, values), [-1, width, self.num_preferences, hidden])
         first = ops.pad(
             (self.token_share * tokens)[:, :, None],
             [(0, 0), (0, 0), (0, self.num_preferences - 1), (0, 0)],

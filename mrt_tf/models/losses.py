@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-import tensorflow as tf
 from keras import ops
 
 from mrt_tf.layers.common import HIDDEN_LOGIT, Tensor
@@ -93,9 +92,10 @@ def _hide(logits: Tensor, items: Tensor, candidates: Tensor | None) -> Tensor:
         columns = ops.searchsorted(candidates[:-1], ops.reshape(items, [-1]))
         columns = ops.reshape(columns, ops.shape(items))
         found = ops.take(candidates, columns) == items
-    rows = ops.broadcast_to(ops.arange(ops.shape(items)[0])[:, None], ops.shape(items))
-    cells = ops.stack([rows, columns], axis=-1)
-    return tf.tensor_scatter_nd_add(logits, cells, ops.where(found, HIDDEN_LOGIT, 0.0))
+    rows, size = ops.shape(logits)
+    cells = ops.reshape(ops.arange(rows)[:, None] * size + columns, [-1])
+    offsets = ops.reshape(ops.where(found, HIDDEN_LOGIT, 0.0), [-1])
+    return logits + ops.reshape(ops.segment_sum(offsets, cells, rows * size), [rows, size])
 
 
 def _logsumexp(logits: Tensor) -> Tensor:
