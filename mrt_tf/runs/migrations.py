@@ -27,9 +27,9 @@ def upgrade_record(record: dict[str, Any]) -> dict[str, Any]:
     if version < 3 and config["architecture"] == "cafe":
         config = config | {"item_loss": "binary"}  # Those formats' CaFe had no other.
     if version < 4:
+        # They did not tell a user's choices from defaults.
+        record = record | {"given": config, "split_baskets": False}
         config = _BEFORE_FORMAT_4 | config | {"split": "date" if config["split_date"] else "last"}
-        record = record | {"split_baskets": False}
-        record = record | {"given": config}  # They did not tell a user's choices from defaults.
     return record | {"config": config, "format_version": FORMAT_VERSION}
 
 

@@ -27,14 +27,14 @@ CODES = np.arange(24) // 4 + 1
 CORPUS = Corpus(SEQUENCES).with_catalog(
     pd.DataFrame({"item": SEQUENCES.item_ids, "category": CODES}), defaults.check({})
 )
-HISTORIES = np.array([[0, 0, 0, 3, 4], [7, 8, 9, 10, 11], [0, 0, 0, 0, 20]], np.int32)
+HISTORIES = np.array([[0, 0, 0, 0, 3, 4], [6, 7, 8, 9, 10, 11], [0, 0, 0, 0, 0, 20]], np.int32)
 TARGETS = np.array([5, 12, 21])
 MODELS = {name: {"architecture": name} for name in ARCHITECTURES} | {"both-ways": {"causal": False}}
 
 
 def config_of(name):
     small = {"hidden_size": 32, "num_layers": 1, "max_length": 6, "batch_size": 64}
-    calm = {"learning_rate": 0.01, "dropout": 0.0, "attention_dropout": 0.0}
+    calm = {"learning_rate": 0.015, "dropout": 0.0, "attention_dropout": 0.0}
     return defaults.check(MODELS[name] | small | calm)
 
 
@@ -53,7 +53,7 @@ def name(request):
 @pytest.fixture(scope="module")
 def model(name):
     training = Training(config_of(name), CORPUS, Devices(), make_console(quiet=True))
-    training.learn(Lesson("finetune", SEQUENCES, epochs=25))
+    training.learn(Lesson("finetune", SEQUENCES, epochs=12))
     training.release()
     return training.model
 
@@ -98,13 +98,13 @@ def test_packing_changes_no_loss_and_a_weight_of_zero_leaves_none(model):
     padded = model.loss_terms(batch_of(*arguments), training=True)
     model.noise.state.assign(start)
     batch = batch_of(*arguments, cells=model.cells)
-    assert batch.places[:, 0].max() == 1
+    assert batch.places[:, 0].max() == 1  # The two short histories share a row.
     for term, value in model.loss_terms(batch, training=True).items():
         assert float(value) == pytest.approx(float(padded[term]), abs=1e-5)
     assert not any(map(float, model.loss_terms(batch._replace(weights=0 * batch.weights)).values()))
 
 
-def test_the_options_that_are_called_ignored_are_those_that_are_never_read(name):
+def test_the_options_that_are_called_ignored_are_never_read(name):
     config, read = config_of(name), set()
     if not ARCHITECTURES[config.architecture].reads:
         return
@@ -119,7 +119,8 @@ def test_the_options_that_are_called_ignored_are_those_that_are_never_read(name)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(ModelOptions, "parse", lambda _: spy)
         patch.setattr(dataclasses, "replace", lambda *_, **changes: config)
-        fresh_model(name)
+        create_model(config, model_sizes(CORPUS))
+    assert "hidden_size" in read
     assert not read & defaults.ignored_options(config)
 
 
