@@ -56,8 +56,10 @@ _COUNTING = {"pretrain_epochs": 0, "finetune_epochs": 0}
 ARCHITECTURES = {
     "mrtransformer": Architecture(
         "mrtransformer:MrTransformer",
-        {"causal": True, "hidden_size": 128, "num_layers": 1, "loss_damping": 0.2}
-        | {"transition_memory": True, "ranker": True},
+        {
+            **{"causal": True, "hidden_size": 128, "num_layers": 1, "loss_damping": 0.2},
+            **{"transition_memory": True, "ranker": True},
+        },
         reads=_TRANSFORMER | _PREFERENCES | CAUSAL_ONLY | BOTH_WAYS_ONLY,
     ),
     "pop": Architecture("baselines.pop:Popularity", _COUNTING, reads=frozenset()),

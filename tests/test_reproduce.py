@@ -12,7 +12,7 @@ from mrt_tf.config import Config
 
 RANKS = {
     "no-editing": [[1, 11, 11, 3], [3, 11, 11, 3]],
-    "default": [[1, 1, 11, 3], [1, 3, 11, 1], [11, 11, 11, 11]],
+    "both-ways": [[1, 1, 11, 3], [1, 3, 11, 1], [11, 11, 11, 11]],
 }
 
 
@@ -31,7 +31,7 @@ def files(tmp_path, monkeypatch):
 def test_runs_are_compared_by_user_on_the_seeds_that_both_have():
     # Ranks 1, 3 and 11 gain 1, 0.5 and 0.
     ours, theirs = [1, 0.75, 0, 0.75], [0.75, 0, 0, 0.5]
-    gain, p_value = results.Result("toys", "default").against(results.Result("toys", "no-editing"))
+    gain, p_value = results.Result("toys", "both-ways").against(results.Result("toys", "no-editing"))
     assert gain == pytest.approx(1.0)
     assert p_value == pytest.approx(stats.ttest_rel(ours, theirs).pvalue)
 

@@ -10,6 +10,7 @@ from typing import Any
 from data_prep import prepare
 from experiments.bench.measure import measure
 from experiments.documents import ROOT
+from experiments.replay import log_folder
 
 RELEASE = "10a9009"
 
@@ -32,3 +33,17 @@ def released(scratch: Path) -> dict[str, Any]:
     archive = subprocess.check_output(["git", "archive", RELEASE, "mrt_tf"], cwd=ROOT)
     subprocess.run(["tar", "-x"], input=archive, cwd=scratch, check=True)
     return {name: _train(scratch, log, scratch / name) for name, log in _logs().items()}
+
+
+def training(scratch: Path) -> dict[str, Any]:
+    """Today's defaults; SASRec on the logs with long histories; and no ranker on the other."""
+    figures = {}
+    for name, log in _logs().items():
+        figures[name] = _train(ROOT, log, scratch / name)
+        other = "--noranker" if name == "toys" else "--architecture=sasrec"
+        figures[f"{name} {other}"] = _train(ROOT, log, scratch / f"{name}-other", other)
+    return figures
+
+
+def ml_1m(scratch: Path) -> dict[str, Any]:
+    return _train(ROOT, log_folder("ml-1m") / "events.csv.gz", scratch / "run", "--split=last")

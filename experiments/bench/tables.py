@@ -1,46 +1,48 @@
 """The benchmarks' figures as Markdown."""
 
+import statistics
 from typing import Any
 
 from experiments.documents import table
 
 
+def _training(old: Any, new: Any) -> str:
+    rows = []
+    for log, released in old.items():
+        ours = new[log]["seconds"]
+        sasrec, plain = (new.get(f"{log} --{flag}") for flag in ("architecture=sasrec", "noranker"))
+        others = (f"{o['seconds']:.0f} s ({ours / o['seconds']:.2f}x)" if o else "–" for o in (sasrec, plain))
+        rows.append([log, _cost(new[log]), _cost(released), f"{released['seconds'] / ours:.1f}x", *others])
+    return table(["Log", "Default", "Version 0.3.1", "Faster", "SASRec", "`--noranker`"], rows)
+
+
+def _ml_1m(figures: Any) -> str:
+    scores = (f"{figures[split]:.4f}" for split in ("valid", "test"))
+    return table(["`mrt train`", "Valid", "Test"], [[_cost(figures), *scores]])
+
+
 def _time_to_accuracy(ours: Any, peer: Any) -> str:
+    curve = peer["curve"]
+    best = max(epoch["valid"] for epoch in curve)
+    # The peer stops as soon as it is near its best, and each epoch counts as a median one.
+    epochs = 1 + next(i for i, epoch in enumerate(curve) if epoch["valid"] >= 0.975 * best)
+    seconds = peer["startup_seconds"] + epochs * statistics.median(e["seconds"] for e in curve)
     runs = {
-        f"RecTools SASRec, {peer['epochs']} epochs": peer,
-        "MrTransformer, `fast.flags`": ours["fast"],
-        "MrTransformer, default recipe, 1 + 1 epochs": ours["default"],
+        f"RecTools SASRec, {epochs} epochs": curve[epochs - 1] | {"seconds": seconds},
+        "MrTransformer, default network and ranker, one epoch": ours["default"],
+        "The same with `--noranker`": ours["no ranker"],
+        "`fast.flags`: K = 1, no editing, no ranker": ours["fast"],
     }
     rows = (
         [
             name,
             *(f"{run[split]:.4f}" for split in ("valid", "test")),
             f"{run['seconds']:.1f}",
-            f"{peer['seconds'] / run['seconds']:.1f}x",
+            f"{seconds / run['seconds']:.1f}x",
         ]
         for name, run in runs.items()
     )
     return table(["Model", "Valid", "Test", "Seconds", "Sooner"], rows)
-
-
-def _steps(rates: Any) -> str:
-    recbole = rates["recbole"]
-    rows = [["RecBole SASRec (feed-forward width 256)", f"{recbole:,.0f}", "1.0x"]]
-    for key, width in (("K=1", 64), ("K=3", 64), ("K=1 wide", 256), ("K=3 wide", 256)):
-        name = f"MrTransformer, K = {key[2]}, feed-forward width {width}"
-        rows.append([name, f"{rates[key]:,.0f}", f"{rates[key] / recbole:.1f}x"])
-    stages = {"pretrain": "Pre-training, distinct pairs", "finetune": "Fine-tuning, examples"}
-    ratios = (
-        [name, f"{fast:,.0f}", f"{plain:,.0f}", f"{fast / plain:.1f}x"]
-        for key, name in stages.items()
-        for fast, plain in [(rates[key], rates[f"plain-{key}"])]
-    )
-    return "\n\n".join(
-        [
-            table(["Model", "Examples a second", "Ratio"], rows),
-            table(["K = 11, a second", "This step", "A plain step", "Ratio"], ratios),
-        ]
-    )
 
 
 def _serving(ours: Any, peer: Any) -> str:
@@ -77,12 +79,11 @@ def _reading(figures: Any) -> str:
 
 
 def _million(figures: Any) -> str:
-    share = figures["rate"] / figures["toys_rate"]
     rows = [
         ["`mrt train`, default flags", _cost(figures)],
         [
             "Examples a second, validation included",
-            f"{figures['rate']:,.0f} ({share:.0%} of Toys')",
+            f"{figures['rate']:,.0f}",
         ],
         ["One request to the SavedModel", _latency(figures["latency"])],
         ["Sampled test NDCG@10", f"{figures['metrics']['ndcg@10']:.3f}"],
@@ -100,18 +101,14 @@ def _scaling(logs: Any) -> str:
     return table(["", *logs], rows)
 
 
-def _memory(peaks: Any) -> str:
-    return table(list(peaks), [[f"{peak:.1f} GB" for peak in peaks.values()]])
-
-
 _SECTIONS: dict[str, tuple[Any, ...]] = {
     "time-to-accuracy": (_time_to_accuracy, "time_to_accuracy", "rectools"),
     "serving": (_serving, "time_to_accuracy", "rectools"),
-    "steps": (_steps, "steps"),
+    "training": (_training, "released", "training"),
+    "ml-1m": (_ml_1m, "ml_1m"),
     "reading": (_reading, "reading"),
     "million": (_million, "million"),
     "scaling": (_scaling, "scaling"),
-    "memory": (_memory, "memory"),
 }
 
 

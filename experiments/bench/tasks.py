@@ -12,7 +12,7 @@ import pandas as pd
 from data_prep import DATASETS, prepare
 from experiments.bench.logs import scaled_log, synthetic_log
 from experiments.bench.measure import Measured, measure, mrt, probe
-from experiments.bench.release import released
+from experiments.bench.release import ml_1m, released, training
 from experiments.documents import FLAGS, ROOT
 from experiments.reproduce.variants import flag_file
 from mrt_tf.data.splits import Part
@@ -20,15 +20,14 @@ from mrt_tf.runs.run import Run
 
 Figures = dict[str, Any]
 
-# Each side trains for the fewest epochs that reach this on validation, or else for its best.
-# Validation runs about a fifth above test on Toys, so it stands for a test figure of 0.055.
-VALIDATION_GOAL = 0.066
+# One epoch is the least that can be asked for, and each of these passes the peer's best with it.
+_ONE_STAGE = ["--pretrain_epochs=1", "--finetune_epochs=0"]
 RECIPES = {
+    "no ranker": [*_ONE_STAGE, "--noranker"],
     "fast": [f"--flagfile={FLAGS / 'fast.flags'}"],
-    "default": ["--pretrain_epochs=1", "--finetune_epochs=1", "--refit_epochs=1"],
+    "default": _ONE_STAGE,
 }
 ONE_EPOCH = ["--pretrain_epochs=0", "--finetune_epochs=1", "--hidden_size=64"]
-RECBOLE_SHAPE = {"hidden_size": 64, "num_layers": 2}
 
 
 def log_of(dataset: str) -> Path:
@@ -40,11 +39,6 @@ def peer(script: str, scratch: Path, *arguments: object) -> Measured:
     command = ROOT / ".venv-peers/bin/python", ROOT / "experiments/peers" / script, log_of("toys")
     tuned = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**33)}
     return measure(*command, *arguments, cwd=scratch, **tuned)
-
-
-def step_rate(log: Path, stage: str, **options: Any) -> Figures:
-    job = probe("step_rate", log, stage, json.dumps(options))
-    return job.answer | {"peak_gb": job.peak_gb}
 
 
 def rectools(scratch: Path) -> Figures:
@@ -65,28 +59,9 @@ def time_to_accuracy(scratch: Path) -> Figures:
             **{split: metrics[split]["full"]["ndcg@10"] for split in ("valid", "test")},
         }
     figures["latency"] = probe("latency", run.export(1), log_of("toys")).answer
+    figures["http"] = probe("http_load", run.path).answer
     figures["python"] = probe("python_calls", run.path, log_of("toys")).answer
     return figures
-
-
-def steps(scratch: Path) -> Figures:
-    def rate(stage: str, **options: Any) -> float:
-        return step_rate(log_of("toys"), stage, **RECBOLE_SHAPE, **options)["rate"]
-
-    figures = {"recbole": peer("run_recbole.py", scratch).answer["examples_per_second"]}
-    for count in (1, 3):
-        figures[f"K={count}"] = rate("finetune", num_preferences=count)
-        figures[f"K={count} wide"] = rate("finetune", num_preferences=count, feed_forward_ratio=4)
-    for stage in ("pretrain", "plain-pretrain", "finetune", "plain-finetune"):
-        figures[stage] = rate(stage, num_preferences=11)
-    return figures
-
-
-def memory(scratch: Path) -> Figures:
-    return {
-        name: step_rate(log_of(name), "pretrain", **flag_file(f"paper/{name}"))["peak_gb"]
-        for name in DATASETS
-    }
 
 
 def reading(scratch: Path) -> Figures:
@@ -107,7 +82,6 @@ def million(scratch: Path) -> Figures:
     return job.cost() | {
         "items": run.corpus.sequences.num_items,
         "rate": examples / run.curves()["finetune"][-1]["seconds"],
-        "toys_rate": step_rate(log_of("toys"), "finetune", hidden_size=64)["rate"],
         "metrics": json.loads((run.path / "metrics.json").read_bytes())["test"]["sampled"],
         "latency": probe("latency", run.export(1), log).answer,
     }
@@ -150,5 +124,5 @@ def _commands(scratch: Path, log: Path, length: int) -> Figures:
 
 TASKS = {
     task.__name__: task
-    for task in (released, rectools, time_to_accuracy, steps, memory, reading, scaling, million)
+    for task in (released, training, ml_1m, rectools, time_to_accuracy, reading, scaling, million)
 }

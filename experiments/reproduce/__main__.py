@@ -1,4 +1,4 @@
-"""Runs what has no result file yet, and rewrites the tables and charts of docs/results.md."""
+"""Runs what has no result file yet, and rewrites the tables and charts of the docs."""
 
 import itertools
 
@@ -29,7 +29,8 @@ def main(argv: list[str]) -> None:
         if possible and not result_path(dataset, variant, seed).exists():
             print(f"\n== {dataset}: {variant}, seed {seed}")
             run_job(dataset, variant, seed)
-    fill("results.md", sections())
+    for page in ("results.md", "studies.md"):
+        fill(page, sections())
     for name, chart in charts().items():
         write_text(ROOT / "docs" / name, chart)
 

@@ -33,7 +33,7 @@ def run_job(dataset: str, variant: str, seed: int) -> None:
         given["catalog"] = str(folder / "catalog.csv")
     plan = Plan.read(folder / "events.csv", given)
     if variant in CONTROLS:
-        default = plan.with_options(variants(dataset)["default"]).config
+        default = plan.with_options(variants(dataset)["both-ways"]).config
         plan = plan.with_options(given | equal_time(CONTROLS[variant], default))
     path = result_path(dataset, variant, seed)
     out = ROOT / "runs" / "reproduce" / dataset / path.stem
@@ -45,7 +45,7 @@ def run_job(dataset: str, variant: str, seed: int) -> None:
     result = {
         "config": {**run.config.values(), "catalog": None},
         "seconds": run.training_seconds(),
-        "metrics": {key: value for key, value in metrics.items() if key != "popularity"},
+        "metrics": {key: value for key, value in metrics.items() if key not in ("popularity", "headline")},
         "popularity_valid": metrics["popularity"]["valid"]["full"]["ndcg@10"],
         "valid_curves": {
             stage: [epoch["valid_ndcg@10"] for epoch in curve if "valid_ndcg@10" in epoch]
@@ -71,11 +71,9 @@ def _grouped(ranks: dict[str, np.ndarray], values: np.ndarray, edges: tuple[int,
 def _preference_cosine(run: Run) -> float:
     """The mean cosine between two of a user's preferences, over 500 validation histories."""
     start_tensorflow()
-    from mrt_tf.evaluation.ranks import Evaluator
     from mrt_tf.runs.weights import load_model
 
-    evaluator = Evaluator(run.split, Part.VALID, run.config)
-    histories = evaluator.histories(np.linspace(0, len(evaluator) - 1, 500).astype(int))
+    histories = run.split.cases(Part.VALID).sample(500, 0).query()
     preferences = load_model(run, "finetune").preferences(histories)[0].numpy()
     preferences /= np.linalg.norm(preferences, axis=-1, keepdims=True)
     first, second = np.triu_indices(preferences.shape[1], k=1)

@@ -43,6 +43,7 @@ def _scores(run: Result, first: Result) -> dict[str, str]:
     if len(run) > 1:
         spread = f"{np.std(run.values('metrics', 'test', 'full', 'ndcg@10'), ddof=1):.4f}"
     return cells | {
+        "Network alone, `test` full": _mean(run.values("metrics", "network", "test", "full", "ndcg@10")),
         "Paper, sampled": f"{papers[run.variant]:.4f}" if run.variant in papers else _NOTHING,
         "Change": change,
         "Cosine": _mean(run.values("preference_cosine"), ".2f"),
@@ -53,7 +54,7 @@ def _scores(run: Result, first: Result) -> dict[str, str]:
 
 
 def _by_group(key: str, edges: Sequence[int]) -> Cells:
-    return lambda run, _: {f"from {edge}": _mean(run.values(key, str(edge))) for edge in edges}
+    return lambda run, _: {f"{edge} or more": _mean(run.values(key, str(edge))) for edge in edges}
 
 
 def _section(variants: Sequence[str], cells: Cells, datasets: Iterable[str]) -> str:
@@ -103,6 +104,6 @@ def sections() -> dict[str, str]:
     by_frequency = _by_group("by_frequency", FREQUENCY_EDGES)
     rare = ["cafe-none", "cafe", "ids-only", "categories"]
     return found | {
-        "by-length": _section(["no-editing", "default"], by_length, DATASETS),
+        "by-length": _section(["no-editing", "both-ways"], by_length, DATASETS),
         "by-frequency": _section(rare, by_frequency, WITH_CATEGORIES),
     }

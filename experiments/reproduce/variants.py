@@ -26,7 +26,7 @@ def flag_file(name: str) -> Options:
     return {key: value for key, value in given.items() if key in Config.names()}
 
 
-#: From the paper's recipe to the default: each step drops these flags of the one before.
+#: From the paper's recipe to `both-ways`: each step drops these flags of the one before.
 _STEPS = {
     "plus-training": [
         *(name for name in TrainingOptions.names() if name != "cooccurrence_init"),
@@ -75,6 +75,8 @@ CAFE_ABLATION = {
     },
 }
 
+# The studies are of the paper's network, in which items see both ways, and have no ranker.
+_BOTH_WAYS = {"causal": False, "ranker": False}
 _NO_FINETUNING = {"finetune_epochs": 0, **_NO_REFIT}
 # With little else against overfitting, editing has its best chance to act as a regulariser.
 _BARE = {"dropout": 0.1, "loss_damping": 0, "transition_memory": False, **_NO_REFIT}
@@ -93,10 +95,8 @@ _SMALL_NETWORK = {
 def variants(dataset: str) -> dict[str, Options]:
     """Every run's options on a dataset, by the run's name."""
     ladder = _ladder(dataset)
-    changes: dict[str, Options] = {
-        "default": {},
-        **{name: {"architecture": name} for name in ARCHITECTURES if name != "mrtransformer"},
-        "sasrec-memory": {"architecture": "sasrec", "transition_memory": True},
+    studies: dict[str, Options] = {
+        "both-ways": {},
         "no-editing": {"pretrain_epochs": 0, **_NO_REFIT},
         "editing-throughout": _NO_FINETUNING,
         "bare": _BARE,
@@ -115,13 +115,20 @@ def variants(dataset: str) -> dict[str, Options]:
         "large-catalogue": {**_SMALL_NETWORK, "row_updates": True},
         **{name: {"num_preferences": k, **_NO_REFIT} for name, k in PREFERENCE_COUNTS.items()},
         **ladder,
+    }
+    changes: dict[str, Options] = {
+        "default": {},
+        **{name: _BOTH_WAYS | options for name, options in studies.items()},
+        **{name: {"architecture": name} for name in ARCHITECTURES if name != "mrtransformer"},
+        "sasrec-memory": {"architecture": "sasrec", "transition_memory": True},
+        "sasrec-ranker": {"architecture": "sasrec", "ranker": True},
         **{name: options | _NO_REFIT for name, options in CAFE_ABLATION.items()},
     }
     shared = flag_file(dataset)
     return {name: shared | options for name, options in changes.items()}
 
 
-#: The controls of editing. Each spends all of the default's time on the epochs named here.
+#: The controls of editing. Each spends all of the time of `both-ways` on the epochs named here.
 CONTROLS = {
     "no-editing": "finetune_epochs",
     "bare-no-editing": "finetune_epochs",
@@ -137,14 +144,14 @@ def equal_time(epochs: str, default: Config) -> Options:
 
 #: The runs that each table shows. The others are tested against the first.
 TABLES = {
-    "accuracy": ["default"],
-    "baselines": ["default", *BASELINES, "sasrec-memory"],
-    "editing": ["no-editing", "default", "editing-throughout"],
+    "accuracy": ["both-ways", "default"],
+    "baselines": ["default", "sasrec-ranker", "sasrec-memory", *BASELINES],
+    "editing": ["no-editing", "both-ways", "editing-throughout"],
     "bare": ["bare-no-editing", "bare"],
     "pretraining": ["pop", "editing-alone", "paper-pretraining"],
-    "coverage": ["default", "no-coverage"],
-    "preferences": ["default", *PREFERENCE_COUNTS],
-    "recipe": ["default", *reversed(_STEPS), "paper"],
+    "coverage": ["both-ways", "no-coverage"],
+    "preferences": ["both-ways", *PREFERENCE_COUNTS],
+    "recipe": ["both-ways", *reversed(_STEPS), "paper"],
     "cafe": ["cafe", *CAFE_ABLATION, "sasrec", "bert4rec", "ssept", *CAFE_BASELINES],
     "categories": ["ids-only", "categories"],
     "large-catalogue": ["full-softmax", "large-catalogue"],

@@ -8,8 +8,6 @@ from keras import ops
 
 from mrt_tf.layers.common import Tensor
 
-# Adam moves every weight about as far, and these must keep up with normalised vectors.
-_GAIN = 5.0
 _DOUBLINGS = 28  # Of a second: about eight years.
 
 
@@ -31,4 +29,4 @@ class ElapsedEmbedding(keras.Layer):
         seconds = ops.clip(ops.cast(later - earlier, "float32"), 0.5, 2.0**_DOUBLINGS)
         rows = ops.cast(ops.log(seconds) * float(1 / np.log(2)) + 2.001, "int32")
         known = ops.cast(earlier > 0, "int32") * ops.cast(later > 0, "int32")
-        return ops.take(self.table * _GAIN, rows * known, axis=0)
+        return ops.take(self.table, rows * known, axis=0)
