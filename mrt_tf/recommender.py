@@ -197,6 +197,12 @@ class Recommender:
         number, k = self._requests.item(item), checked_count(k)
         return self._predictor.similar(number, k)
 
+    def serve(self, host: str = "127.0.0.1", port: int = 8000, token: str | None = None) -> None:
+        """Answers over HTTP until it is interrupted. `mrt_tf.Server` does so in the background."""
+        from mrt_tf.runs.server import Server
+
+        Server(self.run.path, host, port, token, verbose=not self._console.quiet).serve_forever()
+
     def export(self, path: PathLike) -> Path:
         """Writes the SavedModel to a new or empty folder."""
         path = Path(path)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import signal
 import sys
 from pathlib import Path
 from typing import Any
@@ -105,6 +106,13 @@ def explain(flags: Any, options: Given) -> None:
 
 def similar(flags: Any, options: Given) -> None:
     _show(load(flags.model).similar(flags.item, flags.k), flags)
+
+
+def serve(flags: Any, options: Given) -> None:
+    from mrt_tf.runs.server import Server  # aiohttp would slow every other command's start.
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Open requests are answered first.
+    Server(flags.model, flags.host, flags.port).serve_forever()
 
 
 def compare(flags: Any, options: Given) -> int:

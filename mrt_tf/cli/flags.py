@@ -59,6 +59,8 @@ class CommandOptions(Options):
         None, "The most items of one category in a list.", low=1, high=MAX_K
     )
     architectures: tuple[str, ...] = option(("mrtransformer", "sasrec", "pop"), "The models.")
+    host: str = option("127.0.0.1", "The address to listen on; 0.0.0.0 is every address.")
+    port: int = option(8000, "The port to listen on; 0 picks a free one.", low=0, high=65535)
 
 
 class _GrowingList(flags.Flag):

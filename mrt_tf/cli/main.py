@@ -49,6 +49,9 @@ COMMANDS = {
     ),
     "explain": Command("Say why items are recommended.", ["model", "history"], ["json", *_FILTERS]),
     "similar": Command("List the items most like one.", ["model", "item"], ["k", "json"]),
+    "serve": Command(
+        "Answer over HTTP, and follow the run's new exports.", ["model"], ["host", "port"]
+    ),
     "update": Command(
         "Learn from newer --data or a newer --catalog, or --undo that; write the next export.",
         ["model"],

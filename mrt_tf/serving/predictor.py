@@ -133,7 +133,7 @@ class Predictor:
 def _query(histories: Histories, users: np.ndarray) -> Query:
     offsets = histories.sequences.offsets
     length = max(1, (offsets[users + 1] - offsets[users]).max())
-    now = np.full(len(users), histories.now, np.int64)
+    now = np.broadcast_to(np.asarray(histories.now, np.int64), histories.sequences.num_users)[users]
     return histories.sequences.query(users, offsets[users + 1], length, now)
 
 

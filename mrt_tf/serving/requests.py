@@ -29,12 +29,12 @@ class Histories:
     Attributes:
         sequences: Their events of items that the model knows, in its numbers.
         seen: By user number, the items that count as seen although they are in no history.
-        now: The moment of the request in Unix seconds, or 0 if the request has no times.
+        now: The moment of the request, or of each user's, in Unix seconds; 0 if it has no times.
     """
 
     sequences: Sequences
     seen: dict[int, np.ndarray]
-    now: int
+    now: int | np.ndarray
 
 
 @dataclasses.dataclass(frozen=True)
