@@ -13,10 +13,15 @@ setup(
     license="MIT",
     python_requires=">=3.10",
     packages=find_packages(include=["mrt_tf", "mrt_tf.*"]),
-    package_data={"mrt_tf": ["py.typed"], "mrt_tf.evaluation": ["*.jinja"]},
+    package_data={
+        "mrt_tf": ["py.typed"],
+        "mrt_tf.evaluation": ["*.jinja"],
+        "mrt_tf.serving": ["page/*"],
+    },
     install_requires=[
         f"tensorflow{TENSORFLOW}",
         "absl-py",
+        "aiohttp>=3.10",
         "filelock>=3.13",
         "importlib_resources",  # TensorFlow Datasets needs it and does not say so.
         "jinja2",
@@ -25,6 +30,7 @@ setup(
         "numpy>=1.26",
         "pandas>=2.2",
         "pyarrow>=17",
+        "pydantic>=2.6",
         "python-calamine>=0.2.3",
         "rich",
         "scikit-learn>=1.4",
@@ -34,7 +40,16 @@ setup(
     ],
     extras_require={
         "gpu": [f"tensorflow[and-cuda]{TENSORFLOW}"],
-        "dev": ["hypothesis", "mypy", "openpyxl", "polars", "pytest", "pytest-xdist", "ruff"],
+        "dev": [
+            "hypothesis",
+            "mypy",
+            "openpyxl",
+            "playwright",
+            "polars",
+            "pytest",
+            "pytest-xdist",
+            "ruff",
+        ],
     },
     entry_points={"console_scripts": ["mrt = mrt_tf.cli.main:main"]},
 )
