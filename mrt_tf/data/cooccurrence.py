@@ -11,13 +11,17 @@ _ROUNDS = 12
 _SHRINKAGE = 3
 
 
-def following(sequences: Sequences) -> sparse.csr_array:
-    """Cell `(i, j)` counts how often j came soon after i, and counts a longer gap for less."""
+def following(sequences: Sequences, worth: np.ndarray | None = None) -> sparse.csr_array:
+    """Cell `(i, j)` counts how often j came soon after i, and counts a longer gap for less.
+
+    A pair is also multiplied by the `worth` of its second event, if that is given.
+    """
     size, items, after = sequences.num_items + 1, sequences.items, sequences.after()
     graph = sparse.csr_array((size, size), dtype=np.float32)
     for gap in range(_REACH):
         starts = np.flatnonzero(after > gap)
         weights = np.full(len(starts), _DECAY**gap, np.float32)
+        weights *= 1 if worth is None else worth[starts + gap + 1]
         graph += sparse.csr_array((weights, (items[starts], items[starts + gap + 1])), graph.shape)
     return graph
 

@@ -14,19 +14,23 @@ from mrt_tf.runtime import in_lanes
 _WIDTH, _WANTED, _RANDOM = 80, 16, 12
 # Each source's first few offers are always in the sample, and later ones less and less often.
 _SURE_OFFERS = 3
-_UNTIMED_SHARE = 0.2
+_UNTIMED_SHARE, _IN_BASKET_SHARE = 0.2, 0.5
+_ENOUGH_CASES, _ASKINGS = 1500, 4
 
 
 def questions(
     sequences: Sequences, held_out: np.ndarray, baskets: bool, limit: int, rng: np.random.Generator
 ) -> Cases:
-    """With `baskets`, each is asked for whole, and again from a random line on."""
+    """Returns at most `limit` cases. A basket is asked for whole, and from a random line on.
+
+    A few cases are each asked several times, since every asking draws other lines and other items.
+    """
     cases = Cases.of(sequences, held_out, baskets)
-    large = cases[cases.sizes > 1]
+    cases = cases[np.tile(np.arange(len(cases)), np.clip(_ENOUGH_CASES // len(cases), 1, _ASKINGS))]
+    large = cases[(cases.sizes > 1) & (rng.random(len(cases)) < _IN_BASKET_SHARE)]
     starts = np.append(cases.starts, rng.integers(large.starts + 1, large.ends))
-    return Cases(sequences, starts, np.append(cases.ends, large.ends)).sample(
-        limit, rng.integers(2**32)
-    )
+    cases = Cases(sequences, starts, np.append(cases.ends, large.ends))
+    return cases.sample(limit, int(rng.integers(2**32)))
 
 
 def make_examples(

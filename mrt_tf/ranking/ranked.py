@@ -14,8 +14,9 @@ from mrt_tf.ranking.filters import top_items
 from mrt_tf.ranking.places import Places
 from mrt_tf.ranking.ranker import Ranker
 from mrt_tf.ranking.requests import round_times
-from mrt_tf.ranking.scorer import ITEM_MATRIX, QUERY, Scorer, as_tensors, traced
+from mrt_tf.ranking.scorer import ITEM_MATRIX, QUERY, Scorer, as_tensors
 from mrt_tf.ranking.sources import create_sources
+from mrt_tf.ranking.tracing import traced
 
 #: Up to this `k` the candidates are the same, so a shorter list is the start of a longer one.
 STABLE_K = 30
@@ -32,11 +33,15 @@ class RankedScorer(Scorer):
     ) -> None:
         super().__init__(model, known)
         self.sources = create_sources(self.network_scores, corpus, use_titles)
-        self.ranker = Ranker([f"{s.label}/{name}" for s in self.sources for name in s.features])
+        self.ranker = self.new_ranker()
         seconds = corpus.sequences.seconds
         self._origin = int(seconds.max())
         self._tick = int(np.gcd.reduce(self._origin - seconds[seconds > 0])) or 1
         self.describe = traced(self._describe, QUERY, ITEM_MATRIX, *self.filter_specs)
+
+    def new_ranker(self) -> Ranker:
+        names = [f"{source.label}/{name}" for source in self.sources for name in source.features]
+        return Ranker(names, num_gates=len(self.sources[-1].features))
 
     def adapt(self, sequences: Sequences) -> None:
         """Counts every source's tables from these events."""

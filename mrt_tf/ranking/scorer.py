@@ -1,6 +1,5 @@
 """The one scoring function behind every metric and every signature."""
 
-import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -14,6 +13,7 @@ from mrt_tf.models.base import NextItemModel
 from mrt_tf.ranking.filters import LOWEST, Filter
 from mrt_tf.ranking.memory import TransitionMemory
 from mrt_tf.ranking.requests import tidy
+from mrt_tf.ranking.tracing import traced
 
 ITEM_MATRIX = tf.TensorSpec([None, None], tf.int32)
 QUERY = Query(ITEM_MATRIX, tf.TensorSpec([None, None], tf.int64), tf.TensorSpec([None], tf.int64))
@@ -174,13 +174,6 @@ class Scorer:
 
     def _item_vectors(self) -> Tensor:
         return self.model.item_vectors(keras.ops.arange(self.size))
-
-
-def traced(function: Callable, *specs: Any) -> Callable:
-    """Traces a function once, when it is first called."""
-    # Calling the tf.function itself would count every scorer's one trace as a retracing.
-    trace = functools.cache(tf.function(function, specs, autograph=False).get_concrete_function)
-    return lambda *arguments: trace()(*arguments)
 
 
 def as_tensors(query: Query) -> Query:

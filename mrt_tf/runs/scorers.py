@@ -115,7 +115,7 @@ def _fit_ranker(
     examples = make_examples(scorer, cases, run.config.exclude_seen, rng)
     if np.count_nonzero(examples.labels > 0) < MIN_EVENTS:
         return stored  # The rest were for items that could not be offered.
-    scorer.ranker.fit(examples)
+    scorer.ranker.fit(examples, rng)
     return scorer.ranker.arrays()
 
 

@@ -9,7 +9,8 @@ from mrt_tf.config import MAX_K
 from mrt_tf.data.queries import Query
 from mrt_tf.layers.common import Tensor
 from mrt_tf.ranking import MAX_SECONDS
-from mrt_tf.ranking.scorer import QUERY, Scorer, traced
+from mrt_tf.ranking.scorer import QUERY, Scorer
+from mrt_tf.ranking.tracing import traced
 from mrt_tf.runtime import writing
 
 #: The most recommendations in one answer: `k` times the batch's size.

@@ -1,4 +1,4 @@
-"""The ranker in whole runs. The network is `pop`, so all that is personal comes from the sources."""
+"""The ranker in whole runs. The network is `pop`, so only the sources are personal."""
 
 import dataclasses
 

@@ -18,7 +18,10 @@ from mrt_tf.ranking.sources.trends import Trends
 def create_sources(
     network: Callable[[Query], Tensor], corpus: Corpus, use_titles: bool
 ) -> list[Source]:
-    """Returns sources with room for the corpus. They have counted nothing yet."""
+    """Returns sources with room for the corpus. They have counted nothing yet.
+
+    The network must come first, and the request last.
+    """
     sequences, size = corpus.sequences, corpus.sequences.num_items + 1
     return [
         Network(network),

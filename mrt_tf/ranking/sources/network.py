@@ -29,7 +29,7 @@ class Network(Source):
 
         def describe(items: Tensor) -> Tensor:
             behind = tf.gather(scores, items, batch_dims=1) - best
-            lift = behind - spread + tf.math.log(floats(scores.shape[1] or tf.shape(scores)[1]))
+            lift = behind - spread + tf.math.log(floats(tf.size(keep.allowed)))
             return has_history * tf.stack([lift, behind, tf.exp(behind)], axis=-1)
 
         return Advice(keep.best(scores, count)[0], describe)

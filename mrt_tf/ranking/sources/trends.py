@@ -8,7 +8,7 @@ from mrt_tf.data.queries import Query
 from mrt_tf.data.sequences import Sequences
 from mrt_tf.layers.common import Tensor
 from mrt_tf.ranking.filters import LOWEST, Filter, top_items
-from mrt_tf.ranking.sources.base import Advice, Source, floats, is_repeat, rows
+from mrt_tf.ranking.sources.base import Advice, Source, floats, is_repeat, newest_first, rows
 
 # The log is cut into periods with equally many events, so that its own pace sets the time scale.
 _PERIODS = 1000
@@ -16,10 +16,12 @@ _PERIODS = 1000
 _COUNTS = (
     *(("events", half_life) for half_life in (1, 5, 25, 125, np.inf)),
     *(("first orders", half_life) for half_life in (5, 50)),
-    *(("first visits", half_life) for half_life in (10, 100)),
+    ("first visits", 50),
 )
 _RATES = np.log(2) / np.array([half_life for _, half_life in _COUNTS])
 _SMOOTHING = 0.3
+# So many of the history's newest items show what the user likes.
+_COMPARED = 12
 
 
 class Trends(Source):
@@ -33,6 +35,7 @@ class Trends(Source):
     features = (
         *(f"{kind}, half-life {half_life}" for kind, half_life in _COUNTS),
         *("age", "idle", "no event yet", "all events"),
+        *("unlike the history in rise", "unlike in age", "unlike in all events"),
     )
     num_offers = 60
 
@@ -80,21 +83,22 @@ class Trends(Source):
         self.heat.assign(recent_shares(sequences))
 
     def advise(self, query: Query, keep: Filter, count: Tensor) -> Advice:
-        ends, keys = tf.convert_to_tensor(self.ends.value), tf.convert_to_tensor(self.keys.value)
+        ends = tf.convert_to_tensor(self.ends.value)
         period = tf.searchsorted(ends, query.now, out_type=tf.int64)
         period = tf.where((query.now == 0) | (query.now >= ends[-1]), np.int64(_PERIODS), period)
         period = period[:, None]
 
+        newest = newest_first(query.items, _COMPARED)
+        real = floats(newest > 0)[..., None]
+        say = tf.math.divide_no_nan(real, tf.reduce_sum(real, axis=1, keepdims=True))
+
         def describe(items: Tensor) -> Tensor:
-            wanted = tf.cast(items, tf.int64) * (_PERIODS + 1) + period
-            places = tf.searchsorted(keys, tf.reshape(wanted, [-1]), "right") - 1
-            places = tf.reshape(places, tf.shape(items))
-            idle = floats(wanted - tf.gather(keys, places))
-            counts = rows(self.counts, places) * tf.exp(idle[..., None] * -np.float32(_RATES))
-            shares = tf.math.log((counts + _SMOOTHING) / (rows(self.totals, period) + 1))
-            age = floats(period) + 1 - rows(self.first_periods, items)
-            times = [tf.math.log1p(tf.nn.relu(age)), tf.math.log1p(idle), floats(age <= 0)]
-            return tf.concat([shares, tf.stack([*times, rows(self.shares, items)], -1)], axis=-1)
+            features, traits = self._standing(tf.concat([items, newest], axis=1), period)
+            count = tf.shape(items)[1]
+            # Some users keep to what is new, rising or well known, and others avoid it.
+            usual = tf.reduce_sum(say * traits[:, count:], axis=1, keepdims=True)
+            unlike = tf.abs(traits - usual) * real[:, :1]
+            return tf.concat([*features, unlike], axis=-1)[:, :count]
 
         # Some of the hottest items will be filtered out for each row, so take more than enough.
         heat = tf.where(keep.allowed, self.heat.value, LOWEST)[None]
@@ -102,12 +106,32 @@ class Trends(Source):
         hottest = tf.tile(hottest, [tf.shape(period)[0], 1])
         return Advice(keep.best(heat, count, hottest)[0], describe)
 
+    def _standing(self, items: Tensor, period: Tensor) -> tuple[list[Tensor], Tensor]:
+        """Returns the items' features at the end of each row's period, and their three traits."""
+        keys = tf.convert_to_tensor(self.keys.value)
+        wanted = tf.cast(items, tf.int64) * (_PERIODS + 1) + period
+        places = tf.searchsorted(keys, tf.reshape(wanted, [-1]), "right") - 1
+        places = tf.reshape(places, tf.shape(items))
+        idle = floats(wanted - tf.gather(keys, places))
+        counts = rows(self.counts, places) * tf.exp(idle[..., None] * -np.float32(_RATES))
+        shares = tf.math.log((counts + _SMOOTHING) / (rows(self.totals, period) + 1))
+        age = tf.math.log1p(tf.nn.relu(floats(period) + 1 - rows(self.first_periods, items)))
+        overall = rows(self.shares, items)
+        others = tf.stack([age, tf.math.log1p(idle), floats(age == 0), overall], axis=-1)
+        rise = shares[..., _COUNTS.index(("events", 25))] - overall
+        return [shares, others], tf.stack([rise, age, overall], axis=-1)
+
+
+def recency(sequences: Sequences, *half_lives: float) -> np.ndarray:
+    """A weight for each event: a sum of terms that halve every so many periods back."""
+    back = _PERIODS - np.arange(_PERIODS + 1)
+    weights = sum(0.5 ** (back / each) * half_lives[0] / each for each in half_lives)
+    return np.take(weights, _periods(sequences.seconds)[1])
+
 
 def recent_shares(sequences: Sequences) -> np.ndarray:
     """Each item's share of the events, of which the newest few percent count most."""
-    back = _PERIODS - _periods(sequences.seconds)[1]
-    weights = sum(0.5 ** (back / half_life) / half_life for half_life in (5, 25, 125))
-    counts = np.bincount(sequences.items, weights, sequences.num_items + 1)
+    counts = np.bincount(sequences.items, recency(sequences, 5, 25, 125), sequences.num_items + 1)
     return counts / counts.sum()
 
 
