@@ -4,6 +4,20 @@ import dataclasses
 import pkgutil
 from typing import Any
 
+# The options of networks and losses that each kind of model reads.
+_FACTORS = frozenset({"hidden_size", "max_length", "use_titles"})
+_TRANSFORMER = _FACTORS | {
+    *("num_layers", "num_heads", "feed_forward_ratio", "dropout", "attention_dropout"),
+    *("num_negatives", "loss_damping", "ignore_seen"),
+}
+_LEFT_TO_RIGHT = _TRANSFORMER | {"item_loss"}
+_MASKING = _TRANSFORMER | {"mask_rate", "local_heads"}
+_INTENTS = _LEFT_TO_RIGHT | {"fuse_intents", "intent_loss", "local_heads", "joint_inference"}
+#: What only one of MrTransformer's two forms reads.
+CAUSAL_ONLY = frozenset({"use_times"})
+BOTH_WAYS_ONLY = frozenset({"newest_in_tokens", "identity_values", "coverage_weight"})
+_PREFERENCES = {"num_preferences", "causal", "decoder", "use_categories", "num_targets"}
+
 
 @dataclasses.dataclass(frozen=True)
 class Architecture:
@@ -19,24 +33,11 @@ class Architecture:
     path: str
     defaults: dict[str, Any] = dataclasses.field(default_factory=dict)
     needs_categories: bool = False
-    reads: frozenset[str] = dataclasses.field(default_factory=lambda: _LEFT_TO_RIGHT)
+    reads: frozenset[str] = _LEFT_TO_RIGHT
 
     def load(self) -> Any:
         return pkgutil.resolve_name(f"mrt_tf.models.{self.path}")
 
-
-_FACTORS = frozenset({"hidden_size", "max_length", "use_titles"})
-_TRANSFORMER = _FACTORS | {
-    *("num_layers", "num_heads", "feed_forward_ratio", "dropout", "attention_dropout"),
-    *("num_negatives", "loss_damping", "ignore_seen"),
-}
-_LEFT_TO_RIGHT = _TRANSFORMER | {"item_loss"}
-_MASKING = _TRANSFORMER | {"mask_rate", "local_heads"}
-_INTENTS = _LEFT_TO_RIGHT | {"fuse_intents", "intent_loss", "local_heads", "joint_inference"}
-#: What only one of MrTransformer's two forms reads.
-CAUSAL_ONLY = frozenset({"use_times"})
-BOTH_WAYS_ONLY = frozenset({"newest_in_tokens", "identity_values", "coverage_weight"})
-_PREFERENCES = {"num_preferences", "causal", "decoder", "use_categories", "num_targets"}
 
 # One example of these models teaches a whole history, so an epoch is quick, and they need many.
 _SEQUENTIAL = {

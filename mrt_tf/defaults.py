@@ -69,7 +69,7 @@ def resolve(given: Mapping[str, Any], corpus: Corpus, split: Split) -> Config:
             f"{config.architecture} needs item categories here. Give --catalog a file with an "
             "item column and a category column."
         )
-    habits, items = Habits.of(training), np.count_nonzero(corpus.sequences.counts())
+    habits, items = Habits.of(training), int(np.count_nonzero(corpus.sequences.counts()))
     dense = bool(habits.history >= DENSE_FROM * items)
     rules = _from_size(config, training, items, dense) | {
         "exclude_seen": bool(habits.repeat_share <= MAX_REPEAT_SHARE),

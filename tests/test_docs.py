@@ -45,12 +45,12 @@ def test_the_example_model_trains(monkeypatch):
 
 
 def test_generated_tables_are_current():
-    for page, sections in (("flags", flag_reference.sections()), ("results", tables.sections())):
-        for name, section in sections.items():
-            assert f"<!-- {name} -->\n{section}\n" in text_of(f"docs/{page}.md")
+    pages = "".join(text_of(f"docs/{page}.md") for page in ("flags", "results", "studies"))
+    for name, section in (flag_reference.sections() | tables.sections()).items():
+        assert f"<!-- {name} -->\n{section}\n" in pages
 
 
-def test_the_ablation_leads_from_the_papers_recipe_to_the_default():
+def test_the_ablation_leads_from_the_papers_recipe_to_the_tuned_one():
     configs = {name: defaults.check(options) for name, options in variants("toys").items()}
     assert (configs["paper"].learning_rate, configs["paper"].num_preferences) == (1e-4, 11)
     default, last_step = (configs[name].values().items() for name in TABLES["recipe"][:2])

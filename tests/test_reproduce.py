@@ -31,7 +31,9 @@ def files(tmp_path, monkeypatch):
 def test_runs_are_compared_by_user_on_the_seeds_that_both_have():
     # Ranks 1, 3 and 11 gain 1, 0.5 and 0.
     ours, theirs = [1, 0.75, 0, 0.75], [0.75, 0, 0, 0.5]
-    gain, p_value = results.Result("toys", "both-ways").against(results.Result("toys", "no-editing"))
+    gain, p_value = results.Result("toys", "both-ways").against(
+        results.Result("toys", "no-editing")
+    )
     assert gain == pytest.approx(1.0)
     assert p_value == pytest.approx(stats.ttest_rel(ours, theirs).pvalue)
 

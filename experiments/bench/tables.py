@@ -11,8 +11,13 @@ def _training(old: Any, new: Any) -> str:
     for log, released in old.items():
         ours = new[log]["seconds"]
         sasrec, plain = (new.get(f"{log} --{flag}") for flag in ("architecture=sasrec", "noranker"))
-        others = (f"{o['seconds']:.0f} s ({ours / o['seconds']:.2f}x)" if o else "–" for o in (sasrec, plain))
-        rows.append([log, _cost(new[log]), _cost(released), f"{released['seconds'] / ours:.1f}x", *others])
+        others = (
+            f"{o['seconds']:.0f} s ({ours / o['seconds']:.2f}x)" if o else "–"
+            for o in (sasrec, plain)
+        )
+        rows.append(
+            [log, _cost(new[log]), _cost(released), f"{released['seconds'] / ours:.1f}x", *others]
+        )
     return table(["Log", "Default", "Version 0.3.1", "Faster", "SASRec", "`--noranker`"], rows)
 
 

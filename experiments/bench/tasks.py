@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from data_prep import DATASETS, prepare
+from data_prep import prepare
 from experiments.bench.logs import scaled_log, synthetic_log
 from experiments.bench.measure import Measured, measure, mrt, probe
 from experiments.bench.release import ml_1m, released, training
 from experiments.documents import FLAGS, ROOT
-from experiments.reproduce.variants import flag_file
 from mrt_tf.data.splits import Part
 from mrt_tf.runs.run import Run
 

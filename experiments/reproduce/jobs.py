@@ -45,7 +45,9 @@ def run_job(dataset: str, variant: str, seed: int) -> None:
     result = {
         "config": {**run.config.values(), "catalog": None},
         "seconds": run.training_seconds(),
-        "metrics": {key: value for key, value in metrics.items() if key not in ("popularity", "headline")},
+        "metrics": {
+            key: value for key, value in metrics.items() if key not in ("popularity", "headline")
+        },
         "popularity_valid": metrics["popularity"]["valid"]["full"]["ndcg@10"],
         "valid_curves": {
             stage: [epoch["valid_ndcg@10"] for epoch in curve if "valid_ndcg@10" in epoch]

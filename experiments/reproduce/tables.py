@@ -43,7 +43,9 @@ def _scores(run: Result, first: Result) -> dict[str, str]:
     if len(run) > 1:
         spread = f"{np.std(run.values('metrics', 'test', 'full', 'ndcg@10'), ddof=1):.4f}"
     return cells | {
-        "Network alone, `test` full": _mean(run.values("metrics", "network", "test", "full", "ndcg@10")),
+        "Network alone, `test` full": _mean(
+            run.values("metrics", "network", "test", "full", "ndcg@10")
+        ),
         "Paper, sampled": f"{papers[run.variant]:.4f}" if run.variant in papers else _NOTHING,
         "Change": change,
         "Cosine": _mean(run.values("preference_cosine"), ".2f"),

@@ -9,7 +9,6 @@ from mrt_tf.layers.common import Shape, Tensor, dense, hiding, policy_of, serial
 from mrt_tf.layers.noise import Dropout
 from mrt_tf.layers.relative_attention import DistanceBias
 
-
 #: How firmly an item joins the seed that it is most like.
 SHARPNESS = 8.0
 
@@ -43,9 +42,10 @@ class CompetingIdentification(keras.Layer):
             self.distance_bias = DistanceBias(1)
 
     def build(self, states_shape: Shape) -> None:
+        hidden: Any = states_shape[-1]
         with policy_of(self):
-            self.query = dense(states_shape[-1], use_bias=False)
-            self.value = keras.layers.Dense(states_shape[-1], kernel_initializer="identity")
+            self.query = dense(hidden, use_bias=False)
+            self.value = keras.layers.Dense(hidden, kernel_initializer="identity")
         for layer in (self.query, self.value):
             layer.build(states_shape)
         self.token_share = self.add_weight((), keras.initializers.Constant(0.5), name="token_share")
@@ -68,7 +68,9 @@ class CompetingIdentification(keras.Layer):
         values = self.dropout(self.value(states), training=training)
         weights = ops.cast(attention * ops.rsqrt(totals), values.dtype)
         rows = ops.reshape(weights, [-1, width * self.num_preferences, width])
-        preferences = ops.reshape(ops.matmul(rows, values), [-1, width, self.num_preferences, hidden])
+        preferences = ops.reshape(
+            ops.matmul(rows, values), [-1, width, self.num_preferences, hidden]
+        )
         first = ops.pad(
             (self.token_share * tokens)[:, :, None],
             [(0, 0), (0, 0), (0, self.num_preferences - 1), (0, 0)],

@@ -32,7 +32,8 @@ class MrTransformer(NextItemModel):
     model.fit(histories, targets)
     ```
 
-    This class is the paper's network. `causal=True` gives a `CausalMrTransformer`.
+    By default this is the paper's network. `causal=True` gives the form that the commands use,
+    which learns from every prefix of a history in one pass; see docs/method.md.
     """
 
     has_preferences = True
@@ -46,6 +47,7 @@ class MrTransformer(NextItemModel):
 
     def create_layers(self, options: ModelOptions) -> None:
         count, hidden = options.num_preferences, options.hidden_size
+        self.trains_every_position = options.causal
         self.items = self.create_item_table(hidden)
         if not options.causal:
             # The K preference tokens, then the positions, counted back from the newest item.
@@ -56,8 +58,8 @@ class MrTransformer(NextItemModel):
             self.bias = embedding(self.num_items + 1, 1)
         self.input_norm = layer_norm()
         self.input_dropout = Dropout(options.dropout)
-        shape = options.num_heads, options.feed_forward_ratio
-        shape += options.dropout, options.attention_dropout
+        dropouts = options.dropout, options.attention_dropout
+        shape = options.num_heads, options.feed_forward_ratio, *dropouts
         if options.causal:
             self.encoder = MaskedEncoder(0, *shape, options.num_layers, causal=True)
             self.identification = CompetingIdentification(count, options.dropout)
@@ -69,10 +71,6 @@ class MrTransformer(NextItemModel):
             self.identification = PreferenceIdentification(
                 count, *shape, identity_values=options.identity_values
             )
-
-    @property
-    def trains_every_position(self) -> bool:
-        return self.options.causal
 
     def cells(self, lengths: np.ndarray) -> np.ndarray:
         return lengths if self.options.causal else lengths + self.options.num_preferences
@@ -137,12 +135,12 @@ class MrTransformer(NextItemModel):
 
     def preferences(self, histories: Tensor | Query) -> tuple[Tensor, Tensor]:
         """Returns P, `[batch, K, hidden]`, and A, `[batch, K, length]`, for any padding."""
-        items, times, now = histories if isinstance(histories, Query) else untimed(histories)
-        columns = newest_order(items, self.max_length)
-        items, times = (ops.take_along_axis(values, columns, axis=1) for values in (items, times))
-        preferences, attention = self.newest_preferences(Query(items, times, now))
-        length = ops.shape(histories[0] if isinstance(histories, Query) else histories)[1]
-        return preferences, ops.matmul(attention, ops.one_hot(columns, length))
+        query = histories if isinstance(histories, Query) else untimed(histories)
+        columns = newest_order(query.items, self.max_length)
+        items, times = (ops.take_along_axis(values, columns, axis=1) for values in query[:2])
+        preferences, attention = self.newest_preferences(Query(items, times, query.now))
+        # Put each weight back under the column that its item came from.
+        return preferences, ops.matmul(attention, ops.one_hot(columns, ops.shape(query.items)[1]))
 
     def pool(self, preferences: Tensor) -> Tensor:
         """Eq. 7's p: the sum of the preferences."""

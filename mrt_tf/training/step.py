@@ -1,14 +1,14 @@
 """One compiled training step, on all devices and cores."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import tensorflow as tf
 
 from mrt_tf.config import Config
 from mrt_tf.data.batches import Batch
 from mrt_tf.layers.common import Tensor
-from mrt_tf.models.objective import Objective
+from mrt_tf.models.objective import Objective, Terms
 from mrt_tf.training.distribution import Devices
 from mrt_tf.training.optimizer import RowwiseAdamW
 
@@ -27,7 +27,6 @@ class Step:
         with self.strategy.scope():
             objective.optimizer = RowwiseAdamW(config)
             objective.optimizer.build(objective.trainable_weights)
-        objective.returns_gradients = True
         spec = Batch(
             histories=tf.TensorSpec([None, length], tf.int32),
             targets=tf.TensorSpec([None, config.num_targets], tf.int32),
@@ -36,11 +35,18 @@ class Step:
             weights=tf.TensorSpec([None, length], tf.float32),
             places=tf.TensorSpec([None, 2], tf.int32),
         )
-        self._lane = tf.function(objective.train_step, [spec], autograph=False)
+        self._lane = tf.function(self._gradients, [spec], autograph=False)
         self._step = tf.function(self._on_all_replicas, [spec], autograph=False)
 
     def __call__(self, batch: Batch) -> None:
         self._step(batch)
+
+    def _gradients(self, batch: Batch) -> tuple[list[Tensor], Terms]:
+        self.objective.returns_gradients = True
+        try:
+            return cast(Any, self.objective.train_step(batch))
+        finally:
+            self.objective.returns_gradients = False
 
     def _on_all_replicas(self, batch: Batch) -> None:
         self.strategy.run(self._on_replica, args=(batch,))

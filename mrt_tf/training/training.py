@@ -59,9 +59,7 @@ class Training:
         self.model.adapt(lesson.sequences, self.corpus.categories)
         if not lesson.epochs or (objective := self._objective(lesson)) is None:
             return []
-        if self._step is None or self._step.objective is not objective:
-            self.release()
-            self._step = Step(objective, config, self.devices, self._length)
+        step = self._step_for(objective)
         batches = Batches(
             lesson.sequences,
             config.batch_size,
@@ -69,13 +67,11 @@ class Training:
             config.num_targets,
             objective.trains_every_position,
             lesson.fresh,
-            parts=self._step.replicas * self._step.lanes,
+            parts=step.replicas * step.lanes,
             cells=objective.cells,
         )
-        stage = Stage(
-            lesson.name, self._step, batches, lesson.epochs, config, lesson.validate,
-            self.devices, self.console,
-        )  # fmt: skip
+        work = step, batches, lesson.epochs, config, lesson.validate
+        stage = Stage(lesson.name, *work, self.devices, self.console)
         # At the full rate, a pass over a small part of the data would undo more than it adds.
         caution = math.sqrt(min(1, 2 * batches.share))
         return stage.train(lesson.effort * caution * config.learning_rate, checkpoints)
@@ -83,8 +79,15 @@ class Training:
     def release(self) -> None:
         """Frees the optimiser, which is twice the size of the model."""
         if self._step:
-            self._step.objective.optimizer = self._step = None
+            self._step.objective.optimizer = None
+            self._step = None
             gc.collect()
+
+    def _step_for(self, objective: Objective) -> Step:
+        if self._step is None or self._step.objective is not objective:
+            self.release()
+            self._step = Step(objective, self.config, self.devices, self._length)
+        return self._step
 
     def _objective(self, lesson: Lesson) -> Objective | None:
         if not lesson.pretrains:

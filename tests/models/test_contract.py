@@ -59,7 +59,7 @@ def model(name):
 
 
 def scores_after(model, steps):
-    """For each start on the ring, the scores after a walk by `steps`, by distance from the start."""
+    """From each start on the ring: the scores after a walk by `steps`, by distance from it."""
     starts = np.arange(24)[:, None]
     scores = model((starts + steps) % 24 + 1).numpy()
     return np.take_along_axis(scores, (starts + np.arange(24)) % 24 + 1, axis=1)

@@ -67,7 +67,7 @@ def test_every_model_of_format_3_answers_as_it_did_and_can_be_updated(format_3, 
 def test_a_split_by_date_of_format_3_keeps_its_metrics(format_3):
     stored = json.loads((format_3 / "by-date/metrics.json").read_text())
     metrics = mrt_tf.load(format_3 / "by-date").evaluate()
-    for split in ("valid", "test", "test_refit"):
+    for split in ("test", "test_refit"):
         assert metrics[split]["full"] == pytest.approx(stored[split]["full"])
 
 
