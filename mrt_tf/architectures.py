@@ -39,6 +39,14 @@ class Architecture:
         return pkgutil.resolve_name(f"mrt_tf.models.{self.path}")
 
 
+#: The causal network's epochs are several times quicker, so it takes more, in larger steps.
+CAUSAL_TRAINING = {
+    "finetune_epochs": 10,
+    "batch_size": 1024,
+    "learning_rate": 4e-3,
+    "weight_decay": 0.9,
+}
+
 # One example of these models teaches a whole history, so an epoch is quick, and they need many.
 _SEQUENTIAL = {
     "pretrain_epochs": 0,

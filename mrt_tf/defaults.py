@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mrt_tf.architectures import ARCHITECTURES, BOTH_WAYS_ONLY, CAUSAL_ONLY
+from mrt_tf.architectures import ARCHITECTURES, BOTH_WAYS_ONLY, CAUSAL_ONLY, CAUSAL_TRAINING
 from mrt_tf.config import Config, EditingOptions, ModelOptions, TrainingOptions
 from mrt_tf.data.corpus import Corpus
 from mrt_tf.data.sequences import Sequences
@@ -22,10 +22,30 @@ WIDE_FOR_ITEMS = range(3_000, LARGE_CATALOGUE_FROM)
 # A log is dense when the average training history holds this share of its items.
 DENSE_FROM = 0.01
 MIN_STEPS_PER_EPOCH = 64
-# Beyond so many examples, epochs become fewer in proportion, down to a quarter of the default.
-FULL_EPOCHS_UP_TO = 400_000
-# Weight decay acts at every step, so it is spread over an epoch longer than this.
-FULL_DECAY_UP_TO_STEPS = 250
+
+
+@dataclasses.dataclass(frozen=True)
+class _Pace:
+    """How training follows the size of the log.
+
+    Attributes:
+        stretch: Multiplies the epochs of fine-tuning.
+        full_epochs_up_to: Beyond so many examples, epochs become fewer, down to a quarter.
+        full_decay_up_to_steps: Weight decay acts at every step, so a longer epoch gets less.
+        refit_share: A refit's epochs over those of fine-tuning, before any stretch.
+    """
+
+    stretch: int
+    full_epochs_up_to: int
+    full_decay_up_to_steps: int
+    refit_share: float
+
+    @classmethod
+    def of(cls, config: Config, dense: bool) -> "_Pace":
+        """A dense log is slower to overfit, so it repays more epochs."""
+        if _is_causal(config):
+            return cls(1, 1_200_000 if dense else 400_000, 125, 0.6)
+        return cls(2 if dense else 1, 400_000, 250, 0.75)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -56,7 +76,14 @@ class Habits:
 def check(given: Mapping[str, Any]) -> Config:
     """Checks the options and adds the architecture's defaults, before any data is read."""
     name = Config.parse({"architecture": given.get("architecture", Config.architecture)})
-    return Config.parse({**ARCHITECTURES[name.architecture].defaults, **given})
+    suited = ARCHITECTURES[name.architecture].defaults
+    if _is_causal(Config.parse({**suited, **given})):
+        suited = suited | CAUSAL_TRAINING
+    return Config.parse({**suited, **given})
+
+
+def _is_causal(config: Config) -> bool:
+    return config.causal and "causal" in ARCHITECTURES[config.architecture].reads
 
 
 def resolve(given: Mapping[str, Any], corpus: Corpus, split: Split) -> Config:
@@ -73,7 +100,7 @@ def resolve(given: Mapping[str, Any], corpus: Corpus, split: Split) -> Config:
     dense = bool(habits.history >= DENSE_FROM * items)
     rules = _from_size(config, training, items, dense) | {
         "exclude_seen": bool(habits.repeat_share <= MAX_REPEAT_SHARE),
-        "use_times": config.causal and training.has_clock,
+        "use_times": _is_causal(config) and training.has_clock,
         "use_titles": corpus.catalog is not None and config.ranker,
         "split": "date" if split.baskets else "last",
         # What production would have had on that date includes the newest events before it.
@@ -85,40 +112,36 @@ def resolve(given: Mapping[str, Any], corpus: Corpus, split: Split) -> Config:
 
 def _from_size(config: Config, training: Sequences, items: int, dense: bool) -> dict[str, Any]:
     """`items` counts those that have an event; the tables have a row for the others too."""
-    examples = int(np.count_nonzero(training.before()))
+    examples, pace = int(np.count_nonzero(training.before())), _Pace.of(config, dense)
     batch_size = min(config.batch_size, max(32, examples // MIN_STEPS_PER_EPOCH))
-    epoch_share = np.clip(FULL_EPOCHS_UP_TO / examples, 0.25, 1)
-    decay_share = min(1, FULL_DECAY_UP_TO_STEPS * batch_size / examples)
+    epoch_share = np.clip(pace.full_epochs_up_to / examples, 0.25, 1)
+    decay_share = min(1, pace.full_decay_up_to_steps * batch_size / examples)
     large = training.num_items >= LARGE_CATALOGUE_FROM
     wide = items in WIDE_FOR_ITEMS and not large
     return {
-        "num_negatives": 512 if training.num_items >= SAMPLED_SOFTMAX_FROM else 0,
+        "num_negatives": 1024 if training.num_items >= SAMPLED_SOFTMAX_FROM else 0,
         "row_updates": large,
         # Among so many items nearly every target starts out improbable, and would be neglected.
         "loss_damping": 0.0 if items >= LARGE_CATALOGUE_FROM else config.loss_damping,
         "hidden_size": config.hidden_size if wide else min(config.hidden_size, 64),
         "batch_size": batch_size,
         "pretrain_epochs": math.ceil(config.pretrain_epochs * epoch_share),
-        "finetune_epochs": math.ceil(config.finetune_epochs * epoch_share * _stretch(dense)),
+        "finetune_epochs": math.ceil(config.finetune_epochs * epoch_share * pace.stretch),
         "weight_decay": round(config.weight_decay * decay_share, 4),
         "dropout": min(config.dropout, 0.3) if dense else config.dropout,
     }
 
 
 def _from_options(config: Config, dense: bool) -> dict[str, Any]:
+    pace = _Pace.of(config, dense)
     rules: dict[str, Any] = {
-        "refit_epochs": max(1, int(0.75 * config.finetune_epochs / _stretch(dense))),
+        "refit_epochs": max(1, int(pace.refit_share * config.finetune_epochs / pace.stretch)),
         "ignore_seen": config.exclude_seen and dense,
     }
     if config.num_preferences == 1 and config.joint_weight:
         # With one preference, editing swaps all of it, and a stranger must predict the next item.
         rules |= {"prediction_weight": 0, "regularization_weight": 0}
     return rules
-
-
-def _stretch(dense: bool) -> int:
-    """A dense log is slower to overfit, so it repays more epochs."""
-    return 2 if dense else 1
 
 
 def ignored_options(config: Config) -> set[str]:

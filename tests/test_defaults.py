@@ -22,7 +22,7 @@ def test_the_width_follows_the_catalogue_unless_it_is_given(items, width):
 @pytest.mark.parametrize(("items", "epochs", "dropout"), [(300, 16, 0.3), (400, 8, 0.5)])
 def test_a_dense_log_trains_longer_and_refits_no_longer(items, epochs, dropout):
     # A training history holds 3.5 items on average, which is 1% of 350.
-    config = config_for(items)
+    config = config_for(items, causal=False)
     assert (config.finetune_epochs, config.refit_epochs, config.dropout) == (epochs, 6, dropout)
 
 
