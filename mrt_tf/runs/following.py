@@ -8,14 +8,14 @@ from rich.console import Console
 from mrt_tf.errors import InputError
 from mrt_tf.runs.releases import Release, check_export, open_service, releases
 from mrt_tf.runs.run import Run
-from mrt_tf.serving.heap import free_memory, share_one_heap
+from mrt_tf.serving.memory import avoid_kernel_caches, free_memory
 
 
 class Follower:
     """Holds a warm `service`, which `refresh` replaces only with another that works."""
 
     def __init__(self, path: Path, console: Console) -> None:
-        share_one_heap()
+        avoid_kernel_caches()
         self._path, self._console = path, console
         self._refused: set[Release] = set()
         self._has_garbage = True
