@@ -28,6 +28,7 @@ setup(
         "keras>=3.12",
         "matplotlib>=3.7",
         "numpy>=1.26",
+        "optuna>=4",
         "pandas>=2.2",
         "pyarrow>=17",
         "pydantic>=2.6",

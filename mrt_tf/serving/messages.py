@@ -14,16 +14,16 @@ MAX_ITEMS = 1_000
 class Question(pydantic.BaseModel, strict=True, extra="forbid"):
     """The body of a request."""
 
-    history: list[Any] | None = pydantic.Field(None, max_length=MAX_HISTORY)
+    history: list[Any] | None = pydantic.Field(default=None, max_length=MAX_HISTORY)
     user: Any = None
-    times: list[Any] | None = pydantic.Field(None, max_length=MAX_HISTORY)
+    times: list[Any] | None = pydantic.Field(default=None, max_length=MAX_HISTORY)
     now: Any = None
-    k: int = pydantic.Field(10, ge=1, le=MAX_ITEMS)
+    k: int = pydantic.Field(default=10, ge=1, le=MAX_ITEMS)
     allow: list[Any] | None = None
     deny: list[Any] | None = None
     exclude_seen: bool | None = None
     category: Any = None
-    max_per_category: int | None = pydantic.Field(None, ge=1, le=MAX_ITEMS)
+    max_per_category: int | None = pydantic.Field(default=None, ge=1, le=MAX_ITEMS)
 
     @classmethod
     def read(cls, body: bytes) -> "Question":
