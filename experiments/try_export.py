@@ -1,7 +1,8 @@
-"""Asks the demo's SavedModel for recommendations, as a server would: with TensorFlow alone."""
+"""Asks the demo's SavedModel as a server would, and then its run for shelves and explanations."""
 
 import os
 import sys
+from pathlib import Path
 
 NEW_YEAR, DAY = 1_735_689_600, 86_400  # The demo's log ends as 2025 begins.
 
@@ -22,6 +23,7 @@ TIMED = {
     ],
 }
 NOVELTIES = ["camp-heater", "espresso-glasses"]
+MIXED = ["tent", "espresso-machine", "camp-stove", "yoga-mat", "coffee-grinder"]
 
 
 def main(export: str) -> None:
@@ -51,6 +53,19 @@ def main(export: str) -> None:
         show(f"after {', '.join(history)}", "filtered", history, **filters(NOVELTIES))
 
 
+def show_interests(run: Path) -> None:
+    import mrt_tf
+
+    model = mrt_tf.load(run)
+    print(f"\nShelves after {', '.join(MIXED)}:")
+    for heading, rows in model.shelves(MIXED, k=5).groupby("heading", sort=False):
+        print(f"  {heading}\n    -> {', '.join(rows['item'])}")
+    print("The best five after the same history, and what each score would miss most:")
+    for row in model.explain(MIXED, k=5).itertuples():
+        print(f"  {row.item}: the source {row.source!r}, and {row.cause or 'no item'}")
+
+
 if __name__ == "__main__":
     os.environ |= {"TF_CPP_MIN_LOG_LEVEL": "3", "TF_ENABLE_ONEDNN_OPTS": "0"}
     main(sys.argv[1])
+    show_interests(Path(sys.argv[1]).parents[1])

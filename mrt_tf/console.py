@@ -22,12 +22,12 @@ def make_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Table
     for name in header:
         table.add_column(name, overflow="fold")
     for row in rows:
-        table.add_row(*map(_cell, row))
+        table.add_row(*map(printable, row))
     return table
 
 
-def _cell(value: object) -> str:
+def printable(value: object) -> str:
     if isinstance(value, list):
-        return ", ".join(map(_cell, value))
+        return ", ".join(map(printable, value))
     text = f"{value:.4f}" if isinstance(value, float) else str(value)
     return text if text.isprintable() else repr(text)[1:-1]

@@ -173,19 +173,44 @@ class Recommender:
         asked = self._histories(histories, user, times, now, log_options)
         return self._predictor.recommend(asked, filters)
 
-    def explain(
-        self, history: Ids, k: int = 10, *, times: Any = None, now: Any = None, **filters: Any
+    def shelves(
+        self,
+        history: Ids | None = None,
+        k: int = 10,
+        *,
+        user: Any = None,
+        times: Any = None,
+        now: Any = None,
+        **filters: Any,
     ) -> pd.DataFrame:
-        """Recommends for one history, and adds four columns.
+        """Returns a list of `k` for each interest in one history, with no item on two of them.
 
-        `preference` (from 1) contributed most to the item's score; `because` lists the history
+        The columns are those of `recommend` without `user`, and `shelf` (from 1), `because` (the
+        history items behind the shelf, newest first) and a `heading` that names them.
+        """
+        asked = self._one_history(history, user, times, now, "to fill shelves from")
+        checked = self._filters(k, **filters)
+        return self._predictor.shelves(asked, checked)
+
+    def explain(
+        self,
+        history: Ids | None = None,
+        k: int = 10,
+        *,
+        user: Any = None,
+        times: Any = None,
+        now: Any = None,
+        **filters: Any,
+    ) -> pd.DataFrame:
+        """Recommends for one history, and says why.
+
+        An item's score falls most without its `source`, and without the history item `cause`
+        (None if it falls without none); `effect` is how far it falls without that item.
+        `preference` (from 1) contributed most to the network's score; `because` lists the history
         items that it attended to most, and `attention` their weights. `memory` is the part of
         the score that came from the items that followed the history's in the log.
         """
-        if self.config.architecture != "mrtransformer":
-            raise InputError(f"{self.config.architecture} has no preferences to explain with.")
-        self._catch_up()
-        asked = self._requests.from_lists([history], None if times is None else [times], now)
+        asked = self._one_history(history, user, times, now, "to explain with")
         if not len(asked.sequences):
             raise InputError("The model knows no item of this history, so it gives popular items.")
         checked = self._filters(k, **filters)
@@ -280,6 +305,18 @@ class Recommender:
     ) -> Filters:
         exclude_seen = self.config.exclude_seen if exclude_seen is None else exclude_seen
         return self._requests.filters(k, exclude_seen, allow, deny, category, max_per_category)
+
+    def _one_history(self, history: Any, user: Any, times: Any, now: Any, use: str) -> Histories:
+        self._catch_up()
+        if self.config.architecture != "mrtransformer":
+            raise InputError(f"{self.config.architecture} has no preferences {use}.")
+        if (history is None) == (user is None):
+            raise InputError("Give either a history or `user`.")
+        histories = None if history is None else [to_ids(history, "history")]
+        asked = self._histories(histories, user, None if times is None else [times], now, {})
+        if (count := asked.sequences.num_users) > 1:
+            raise InputError(f"Give one user at a time; got {count}.")
+        return asked
 
     def _histories(
         self, histories: Any, user: Any, times: Any, now: Any, log_options: dict[str, Any]

@@ -11,7 +11,7 @@ import pandas as pd
 
 from mrt_tf.cli.id_lists import resolve_ids
 from mrt_tf.config import LogOptions
-from mrt_tf.console import make_console, make_table
+from mrt_tf.console import make_console, make_table, printable
 from mrt_tf.data.corpus import Corpus
 from mrt_tf.errors import InputError
 from mrt_tf.evaluation.tables import print_metrics, print_scorecard
@@ -92,15 +92,25 @@ def recommend(flags: Any, options: Given) -> None:
         _show(frame if flags.json or flags.user else frame.drop(columns="user"), flags)
 
 
+def shelves(flags: Any, options: Given) -> None:
+    model = load(flags.model)
+    options |= _filters(model, flags) | {"user": flags.user}
+    frame = model.shelves(_items(model, flags, "history"), **options)
+    if flags.json or frame.empty:
+        _show(frame, flags)
+        return
+    for (_, heading), rows in frame.groupby(["shelf", "heading"]):
+        make_console().print(f"\n{printable(heading)}:")
+        _show(rows.drop(columns=["shelf", "heading", "because"]), flags)
+
+
 def explain(flags: Any, options: Given) -> None:
     model = load(flags.model)
-    frame = model.explain(_items(model, flags, "history"), **options, **_filters(model, flags))
+    options |= _filters(model, flags) | {"user": flags.user}
+    frame = model.explain(_items(model, flags, "history"), **options)
     if not flags.json:
-        weights = zip(frame.pop("because"), frame.pop("attention"), strict=True)
-        frame["attended to"] = [
-            [f"{item} ({weight:.0%})" for item, weight in zip(*pair, strict=True)]
-            for pair in weights
-        ]
+        frame = frame.drop(columns=["preference", "because", "attention", "memory"])
+        frame = frame.fillna({"cause": ""})
     _show(frame, flags)
 
 

@@ -27,6 +27,7 @@ class Command:
 
 _ALL = ["overwrite", *Config.names()]
 _FILTERS = ["k", "now", "allow", "deny", "category", "max_per_category", "exclude_seen"]
+_ONE_USER = ["history", "user", "json", *_FILTERS]
 _NOT_READING = ("min_", "catalog", "title_", "category_")
 _READING = [name for name in LogOptions.names() if not name.startswith(_NOT_READING)]
 
@@ -47,7 +48,12 @@ COMMANDS = {
         ["model"],
         ["history", "user", "data", "output", "json", *_FILTERS, *_READING],
     ),
-    "explain": Command("Say why items are recommended.", ["model", "history"], ["json", *_FILTERS]),
+    "shelves": Command(
+        "Give one list for each interest of a --history or a stored --user.", ["model"], _ONE_USER
+    ),
+    "explain": Command(
+        "Say why items are recommended for a --history or a stored --user.", ["model"], _ONE_USER
+    ),
     "similar": Command("List the items most like one.", ["model", "item"], ["k", "json"]),
     "serve": Command(
         "Answer over HTTP, and follow the run's new exports.", ["model"], ["host", "port"]
@@ -94,8 +100,9 @@ def dispatch(arguments: Sequence[str]) -> int:
         raise InputError(f"`mrt {name}` needs --{missing[0]}.")
     own = {key: value for key, value in given.items() if key in CommandOptions.names()}
     options = {key: value for key, value in given.items() if key not in own}
-    if name == "recommend" and len(own.keys() & {"history", "user", "data"}) != 1:
-        raise InputError("`mrt recommend` needs either --history or --data or --user.")
+    whom = [flag for flag in ("history", "data", "user") if flag in command.optional]
+    if "history" in whom and len(own.keys() & whom) != 1:
+        raise InputError(f"`mrt {name}` needs either --{' or --'.join(whom)}.")
     # Imported only now: pandas alone would triple the time of `--help`.
     run = getattr(importlib.import_module("mrt_tf.cli.commands"), name)
     return run(CommandOptions(**own), options) or 0

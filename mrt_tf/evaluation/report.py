@@ -1,5 +1,6 @@
 """A run's results as one self-contained HTML page."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,11 +23,15 @@ class Example:
         recommendations: Item labels, best first.
         attention: `[preferences, len(history)]`, with rows that sum to at most 1; `None` for a
             model without preferences.
+        reasons: For each recommendation, the source and the history item behind it.
+        shelves: For each interest, a heading and item labels.
     """
 
     history: list[str]
     recommendations: list[str]
     attention: np.ndarray | None
+    reasons: Sequence[str] = ()
+    shelves: Sequence[tuple[str, list[str]]] = ()
 
 
 @dataclass(frozen=True)

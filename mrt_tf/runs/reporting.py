@@ -10,9 +10,12 @@ from mrt_tf.evaluation.report import Example, Ranked, Report
 from mrt_tf.evaluation.scorecard import MODEL, Scorecard
 from mrt_tf.ranking.scorer import as_tensors
 from mrt_tf.runs.results import NETWORK, POPULARITY, Outcome, Results
+from mrt_tf.serving.explanations import find_reasons
+from mrt_tf.serving.predictor import names
+from mrt_tf.serving.shelves import Shelver, heading
 
 TOP = 10
-NUM_EXAMPLES = 4
+NUM_EXAMPLES, SHELF_LENGTH = 4, 4
 EXAMPLE_LENGTH, MAX_EXAMPLE_LENGTH = 8, 20
 _GROUP_QUANTILES = (0.2, 0.4, 0.6, 0.8)
 
@@ -47,7 +50,7 @@ def gather_report(results: Results) -> Report:
             name: Ranked(
                 outcome.evaluator.cases.users,
                 outcome.evaluator.rows,
-                {heading: outcome.ranks[key] for key, heading in headings.items()},
+                {label: outcome.ranks[key] for key, label in headings.items()},
             )
             for name, outcome in results.outcomes.items()
         },
@@ -60,9 +63,8 @@ def gather_report(results: Results) -> Report:
             ),
         },
         coverage={
-            heading: np.count_nonzero(np.unique(test.lists[key].items[:, :TOP]))
-            / evaluator.num_items
-            for key, heading in headings.items()
+            label: np.count_nonzero(np.unique(test.lists[key].items[:, :TOP])) / evaluator.num_items
+            for key, label in headings.items()
         },
         examples=_examples(test, run.corpus),
     )
@@ -81,20 +83,28 @@ def _breakdown(scorecard: Scorecard, counts: np.ndarray) -> dict[str, dict[str, 
 
 def _examples(test: Outcome, corpus: Corpus) -> list[Example]:
     def labels(items: np.ndarray) -> list[str]:
-        rows = corpus.describe(
-            pd.DataFrame({"item": corpus.sequences.item_ids[items[items > 0] - 1]})
-        )
-        return [row.get("title") or row["item"] for row in rows.to_dict("records")]
+        return names(corpus, items[items > 0])
 
-    examples, model, cases = [], test.scorer.model, test.evaluator.cases
+    scorer, cases, exclude_seen = test.scorer, test.evaluator.cases, test.scorecard.exclude_seen
+    examples, model = [], scorer.model
+    shelver = Shelver(scorer, test.scorecard.past) if model.has_preferences else None
     typical = np.argsort(abs(cases.history_lengths - EXAMPLE_LENGTH), kind="stable")
     for row in typical[~pd.Index(cases.users[typical]).duplicated()][:NUM_EXAMPLES]:
-        query = test.evaluator.query(np.array([row]))
-        if length := min(int(np.count_nonzero(query.items)), model.max_length):
-            query, attention = query.newest(length), None
-            if model.has_preferences:
-                attention = model.preferences(as_tensors(query))[1].numpy()
-                attention = attention[0, :, -MAX_EXAMPLE_LENGTH:]
-            history, top = query.items[0, -MAX_EXAMPLE_LENGTH:], test.lists[MODEL].items[row, :TOP]
-            examples.append(Example(labels(history), labels(top), attention))
+        query, top = test.evaluator.query(np.array([row])), test.lists[MODEL].items[row, :TOP]
+        if not (length := min(int(np.count_nonzero(query.items)), model.max_length)):
+            continue
+        attention, shelves = None, []
+        if shelver:
+            attention = model.preferences(as_tensors(query.newest(length)))[1].numpy()
+            attention = attention[0, :, -MAX_EXAMPLE_LENGTH:]
+            for shelf in shelver.shelves(query, exclude_seen, scorer.known):
+                items = scorer.best(shelf.query, SHELF_LENGTH, exclude_seen, shelf.allowed)[0]
+                shelves.append((heading(labels(shelf.because)), labels(items)))
+        found = find_reasons(scorer, query, top[top > 0])
+        reasons = [
+            "; ".join([source, *(f"after {name}" for name in labels(cause))])
+            for source, cause in zip(found.sources, found.causes[:, None], strict=True)
+        ]
+        history = query.newest(min(length, MAX_EXAMPLE_LENGTH)).items
+        examples.append(Example(labels(history), labels(top), attention, reasons, shelves))
     return examples

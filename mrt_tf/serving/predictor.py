@@ -1,6 +1,7 @@
-"""Recommendations, explanations and similar items, as DataFrames of raw ids."""
+"""Recommendations, shelves, explanations and similar items, as DataFrames of raw ids."""
 
 import collections
+import dataclasses
 import functools
 from collections.abc import Iterator
 from typing import Any
@@ -13,17 +14,17 @@ from mrt_tf.config import MAX_K
 from mrt_tf.data.corpus import Corpus
 from mrt_tf.data.queries import Query
 from mrt_tf.errors import InputError
-from mrt_tf.ranking.scorer import Scorer, as_tensors
+from mrt_tf.ranking.scorer import Scorer
 from mrt_tf.runtime import in_lanes
+from mrt_tf.serving.explanations import attention_columns, find_reasons
 from mrt_tf.serving.requests import Filters, Histories
+from mrt_tf.serving.shelves import Shelver, heading
 
 _ROWS_PER_FRAME = 500_000
 _MAX_CHUNK_ROWS, _MAX_CHUNK_CELLS = 512, 2**22
 # Where some of the scorer's items will be passed over, it is asked for so many times `k`.
 _SURPLUS = 3
 _NOTHING_LEARNED = "The model has learned no event of {}, and does not read titles."
-_ATTENDED_ITEMS = 3
-_NOTABLE = 0.05  # Of the largest weight.
 
 
 class Predictor:
@@ -89,30 +90,45 @@ class Predictor:
                 allowed[self.corpus.members[name]] = False
             offer = [part[0] for part in self.scorer.best(query, k, filters.exclude_seen, allowed)]
 
+    @functools.cached_property
+    def shelver(self) -> Shelver:
+        return Shelver(self.scorer, self.corpus.sequences)
+
+    def shelves(self, history: Histories, filters: Filters) -> pd.DataFrame:
+        """Returns `shelf, heading, because, rank, item, score` for one user."""
+        query, k = _query(history, np.arange(1)), min(filters.k, len(self.item_ids))
+        allowed = self.scorer.known & (True if filters.allowed is None else filters.allowed)
+        if filters.exclude_seen and history.seen:
+            allowed[history.seen[0]] = False
+        rows = []
+        for place, shelf in enumerate(
+            self.shelver.shelves(query, filters.exclude_seen, allowed), 1
+        ):
+            best = self.scorer.best(shelf.query, k, filters.exclude_seen, shelf.allowed)
+            own = dataclasses.replace(filters, allowed=shelf.allowed)
+            chosen = self._choose(shelf.query, [part[0] for part in best], (), k, own)
+            title = heading(names(self.corpus, shelf.because))
+            because = self.item_ids[shelf.because - 1].tolist()
+            for rank, (number, score) in enumerate(chosen.items(), 1):
+                rows.append((place, title, because, rank, self.item_ids[number - 1], score))
+        columns = ["shelf", "heading", "because", "rank", "item", "score"]
+        return self.corpus.describe(pd.DataFrame(rows, columns=columns))
+
     def explain(self, history: Histories, filters: Filters) -> pd.DataFrame:
-        """Adds the preference that gives each item most of its score, and what it attended to."""
-        (frame,) = self.recommend(history, filters)
+        """Recommends for one user, with the source and the history item behind each score."""
         query = _query(history, np.arange(1))
-        known = self.scorer.known[query.items[0]]
-        if not known.any():
+        if not self.scorer.known[query.items].any():
             raise InputError(_NOTHING_LEARNED.format("any item of this history"))
-        read = Query(query.items[:, known], query.times[:, known], query.now)
-        read = read.newest(self.model.max_length)
-        found = self.model.preferences(as_tensors(read))
-        preferences, attention = (part.numpy()[0] for part in found)
+        (frame,) = self.recommend(history, filters)
         numbers = self.item_ids.get_indexer(frame["item"]).astype(np.int32) + 1
-        vectors = tf.gather(self.scorer.vectors, numbers).numpy()
-        # Pooling is linear up to a positive factor, so each preference's share is a dot product.
-        chosen = (vectors[:, : preferences.shape[1]] @ preferences.T).argmax(axis=1)
-        ids = self.item_ids[read.items[0] - 1]
-        by_item = pd.DataFrame(attention.T).groupby(ids, sort=False).sum()
-        attended = [by_item[k].nlargest(_ATTENDED_ITEMS) for k in chosen]
-        attended = [weights[weights >= _NOTABLE * weights.max()] for weights in attended]
+        reasons = find_reasons(self.scorer, query, numbers)
+        causes = [self.item_ids[cause - 1] if cause else None for cause in reasons.causes]
         return frame.drop(columns="user").assign(
-            preference=chosen + 1,
-            because=[weights.index.tolist() for weights in attended],
-            attention=[weights.tolist() for weights in attended],
-            memory=self.scorer.parts(query, numbers[None]).get("followers", [0.0])[0],
+            **attention_columns(self.scorer, query, numbers, self.item_ids),
+            memory=reasons.parts.get("followers", 0.0),
+            source=reasons.sources,
+            cause=pd.Series(causes, dtype=object),
+            effect=reasons.effects,
         )
 
     def similar(self, number: int, k: int) -> pd.DataFrame:
@@ -128,6 +144,12 @@ class Predictor:
     ) -> pd.DataFrame:
         frame = pd.DataFrame({**columns, "item": self.item_ids[numbers - 1], "score": scores})
         return self.corpus.describe(frame)
+
+
+def names(corpus: Corpus, numbers: np.ndarray) -> list[str]:
+    """Each item's title or, if it has none, its id."""
+    rows = corpus.describe(pd.DataFrame({"item": corpus.sequences.item_ids[numbers - 1]}))
+    return [row.get("title") or row["item"] for row in rows.to_dict("records")]
 
 
 def _query(histories: Histories, users: np.ndarray) -> Query:

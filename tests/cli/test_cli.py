@@ -37,6 +37,8 @@ MISTAKES = {
     "recommend --model=run": "either --history or --data",
     "recommend --model=run --history=i01 --deny=blocked.txt": "neither an item",
     "explain --model=run --history=i01": "no preferences",
+    "shelves --model=run --user=u01": "no preferences",
+    "shelves --model=run --history=i01 --user=u01": "either --history or --user",
     "similar --model=run --item=x": "does not know",
     "update --model=run --data=log.csv": "no event",
 }

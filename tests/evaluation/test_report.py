@@ -167,6 +167,7 @@ def test_the_section_on_updates_is_added_replaced_and_removed(page, released):
 
 
 def test_users_text_stays_text():
+    shelved = Example([], ["Tarp"], None, [AWKWARD], [(AWKWARD, [AWKWARD, "Capo"])])
     report = dataclasses.replace(
         TINY,
         architecture=AWKWARD,
@@ -175,11 +176,12 @@ def test_users_text_stays_text():
         settings={"path": Path(AWKWARD)},
         curves={AWKWARD: [{AWKWARD: 1.0}]},
         coverage={AWKWARD: 1.0},
-        examples=[Example([AWKWARD, "帐篷"], [AWKWARD], np.zeros((1, 2)))],
+        examples=[Example([AWKWARD, "帐篷"], [AWKWARD], np.zeros((1, 2))), shelved],
     )
     page = Page(render_report(report))
     assert "b" not in page.tags
     assert f"{AWKWARD} 帐篷 Recommended, best first {AWKWARD}" in page.text
+    assert f"{AWKWARD}: {AWKWARD} · Capo Recommended, best first Tarp {AWKWARD}" in page.text
     assert AWKWARD in Page(page.html[page.html.index("<svg") : page.html.index("</svg>")]).text
 
 
