@@ -277,8 +277,7 @@ class Recommender:
     @functools.cached_property
     def _requests(self) -> Requests:
         run = self.run
-        date_order = run.config.date_order or run.summary.date_order
-        return Requests(run.corpus_of(run.newest_stage()), self._console, date_order)
+        return Requests(run.corpus_of(run.newest_stage()), self._console, run.date_order)
 
     @property
     def _predictor(self) -> "Predictor":

@@ -314,6 +314,11 @@ class Run:
     def save_corpus(self, corpus: Corpus, stage: str = STAGES[0]) -> None:
         write_corpus(self.corpus_folder(stage), corpus)
 
+    @property
+    def date_order(self) -> str | None:
+        """How to read a request's dates where day and month could be either way round."""
+        return self.config.date_order or self.summary.date_order
+
     def corpus_of(self, stage: str) -> Corpus:
         return self.corpus if stage in STAGES else read_corpus(self.corpus_folder(stage))
 

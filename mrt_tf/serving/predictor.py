@@ -38,7 +38,7 @@ class Predictor:
         """Yields `user, rank, item, score` for one block of users after another."""
         sequences = histories.sequences
         lengths = np.diff(sequences.offsets)
-        answer = functools.partial(self._answer, histories, filters)
+        answer = functools.partial(self.answer, histories, filters)
         block_size = max(1, _ROWS_PER_FRAME // min(filters.k, len(self.item_ids)))
         for start in range(0, sequences.num_users, block_size):
             block = np.arange(start, min(start + block_size, sequences.num_users))
@@ -50,7 +50,7 @@ class Predictor:
             columns = {"user": sequences.user_ids[block[rows]], "rank": ranks + 1}
             yield self._frame(columns, numbers[places], scores[places])
 
-    def _answer(
+    def answer(
         self, histories: Histories, filters: Filters, users: np.ndarray
     ) -> tuple[np.ndarray, ...]:
         """Returns the users, and their best item numbers and scores, filled up with 0."""

@@ -122,7 +122,7 @@ class Service:
     def _answer(self, group: list[_Asked]) -> Iterator[Answer]:
         """Works on arrays, since a DataFrame would take as long to build as the model to score."""
         histories, rows = _stacked([asked.history for asked in group]), np.arange(len(group))
-        _, *best = self._predictor._answer(histories, group[0].filters, rows)
+        _, *best = self._predictor.answer(histories, group[0].filters, rows)
         for asked, numbers, scores in zip(group, *best, strict=True):
             numbers, scores = numbers[numbers > 0], scores[numbers > 0]
             answer = {"items": self._ids[numbers].tolist(), "scores": scores.tolist()}
