@@ -6,13 +6,14 @@ A run on the demo is checked against its planted interests. For a run on another
 
 import argparse
 import itertools
+import json
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
 import mrt_tf
-from experiments.documents import RESULTS
+from experiments.documents import RESULTS, fill, table
 from mrt_tf.config import LogOptions
 from mrt_tf.data import demo
 from mrt_tf.reading.catalog import read_catalog
@@ -20,6 +21,17 @@ from mrt_tf.runs.atomic import write_json
 
 GROUPED_USERS, SHELVED_USERS, EXPLAINED_USERS = 1000, 200, 50
 SHELF_LENGTH = 10
+ROWS = {
+    "preferences_together": ("Two items of one preference share a category", "{:.1%}"),
+    "preferences_apart": ("Two items of different preferences do", "{:.1%}"),
+    "preferences_ratio": ("The ratio of the two", "{:.2f}"),
+    "shelves_together": ("Two items behind one shelf share a category", "{:.1%}"),
+    "shelves_apart": ("Two items behind different shelves do", "{:.1%}"),
+    "shelf_purity": ("A shelf's item is in the commonest category behind it", "{:.1%}"),
+    "shelves_per_user": ("Shelves for a user", "{:.2f}"),
+    "planted_interests_with_a_shelf": ("A planted interest of the history has a shelf", "{:.1%}"),
+    "one_interest_1_shelves": ("A history of one interest gets one shelf", "{:.1%}"),
+}
 
 Histories = dict[str, list[str]]
 Figures = dict[str, float]
@@ -109,8 +121,23 @@ def explanations(model: mrt_tf.Recommender, histories: Histories, category: pd.S
 def top_categories(catalog: str) -> pd.Series:
     """Each item's first category, apart from any that nearly every item has."""
     labels = read_catalog(catalog, LogOptions())["categories"].explode().dropna()
+    labels = labels.str.split(" > ").explode()
     is_root = labels.map(labels.value_counts()) > 0.9 * labels.index.nunique()
     return labels[~is_root].groupby(level=0).first()
+
+
+def write_tables() -> None:
+    files = sorted(RESULTS.glob("explanations-*.json"))
+    logs = {path.stem.partition("-")[2]: json.loads(path.read_text()) for path in files}
+    rows = [
+        [label, *(form.format(each[key]) if key in each else "" for each in logs.values())]
+        for key, (label, form) in ROWS.items()
+    ]
+    tests = ("lowers_the_score_most", "lowers_the_rank_most", "in_the_same_category")
+    named = {"cause": "`cause`", "attended": "The first of `because`", "newest": "The newest"}
+    causes = [[named[n], *(f"{logs['demo'][f'{n}_{test}']:.0%}" for test in tests)] for n in named]
+    header = ["History item", *(test.replace("_", " ").capitalize() for test in tests)]
+    fill("shelves.md", {"shelves": table(["", *logs], rows), "causes": table(header, causes)})
 
 
 def main() -> None:
@@ -127,10 +154,12 @@ def main() -> None:
     else:
         category = demo.catalog().set_index("item").category
         measures += [planted, explanations]
-    histories, figures = sample_histories(model), {}
+    histories = sample_histories(model)
+    figures: Figures = {}
     for measure in measures:
         figures |= measure(model, histories, category)
     write_json(RESULTS / f"explanations-{flags.name}.json", figures)
+    write_tables()
     print(pd.Series(figures).to_string())
 
 

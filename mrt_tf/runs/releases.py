@@ -69,8 +69,8 @@ def open_service(run: Run, release: Release) -> Service:
     use_tensorflow()
     from mrt_tf.serving.predictor import Predictor
 
-    corpus, date_order = run.corpus_of(release.stage), run.config.date_order
-    requests = Requests(corpus, make_console(quiet=True), date_order or run.summary.date_order)
+    corpus = run.corpus_of(release.stage)
+    requests = Requests(corpus, make_console(quiet=True), run.date_order)
     predictor = Predictor(open_scorer(run, release.stage), corpus)
     service = Service(release.version, requests, predictor, run.config.exclude_seen)
     service.warm_up()

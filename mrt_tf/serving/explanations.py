@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from mrt_tf.data.queries import Query
 from mrt_tf.ranking.scorer import Scorer, as_tensors
+from mrt_tf.ranking.sources.own_items import OwnItems
 
 # Each item that is tried costs one more request.
 _MAX_TRIED, _MAX_CELLS = 100, 2**22
@@ -45,7 +46,9 @@ def find_reasons(scorer: Scorer, query: Query, items: np.ndarray) -> Reasons:
     falls = scores[0] - scores
     falls[falls < _ROUNDING] = 0
     parts = {name: part[0] for name, part in scorer.parts(query, items[None]).items()}
-    sources = pd.DataFrame(parts).idxmax(axis=1).tolist()
+    # Being new to the user can raise a score, but "own items" would suggest the opposite.
+    own = np.where(np.isin(items, history), parts.get(OwnItems.label, -np.inf), -np.inf)
+    sources = pd.DataFrame(parts | {OwnItems.label: own}).idxmax(axis=1).tolist()
     return Reasons(sources, tried[falls.argmax(axis=0)], falls.max(axis=0), parts)
 
 

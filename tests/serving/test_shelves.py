@@ -117,6 +117,14 @@ def test_the_cause_is_the_item_whose_removal_costs_most(predictor, monkeypatch):
     assert frame.cause.tolist() == causes
     assert frame.cause[["a1", "b1", "c1"]].tolist() == ["a0", "b0", "c0"]
     assert frame.source["c1"] == "followers"
+    assert ask(predictor.explain, "a0", allow=[]).empty
+
+
+def test_only_an_item_of_the_history_is_put_down_to_own_items(predictor, monkeypatch):
+    parts = {"network": np.ones((1, 2)), "own items": np.full((1, 2), 2.0)}
+    monkeypatch.setattr(predictor.scorer, "parts", lambda *_: parts)
+    frame = ask(predictor.explain, "a0", exclude_seen=False, allow=["a0", "a1"])
+    assert dict(zip(frame.item, frame.source, strict=True)) == {"a0": "own items", "a1": "network"}
 
 
 def test_the_commands_answer_for_a_user_of_an_old_run(capsys, monkeypatch):
