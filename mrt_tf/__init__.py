@@ -12,6 +12,7 @@ _MODULES = {
     "Recommender": "recommender",
     "load": "recommender",
     "compare": "runs.comparison",
+    "tune": "runs.tuning",
     "Server": "runs.server",
     "MrTransformer": "models",
     "PreferenceEditingModel": "models",

@@ -125,6 +125,12 @@ def serve(flags: Any, options: Given) -> None:
     Server(flags.model, flags.host, flags.port).serve_forever()
 
 
+def tune(flags: Any, options: Given) -> None:
+    from mrt_tf.runs import tuning  # Optuna would slow every other command's start.
+
+    tuning.tune(flags.data, flags.out, flags.minutes, flags.overwrite, **options)
+
+
 def compare(flags: Any, options: Given) -> int:
     table = comparison.compare(
         flags.data, flags.out, flags.architectures, flags.overwrite, **options

@@ -7,7 +7,7 @@ from typing import Any
 
 from absl import flags
 
-from mrt_tf.architectures import ARCHITECTURES
+from mrt_tf.architectures import ARCHITECTURES, CAUSAL_TRAINING
 from mrt_tf.config import MAX_K, Config, Options, allowed_values, option, value_type
 from mrt_tf.errors import InputError
 
@@ -59,6 +59,9 @@ class CommandOptions(Options):
         None, "The most items of one category in a list.", low=1, high=MAX_K
     )
     architectures: tuple[str, ...] = option(("mrtransformer", "sasrec", "pop"), "The models.")
+    minutes: float = option(
+        30.0, "The time for the whole search, over all its calls.", low=0, high=10**6
+    )
     host: str = option("127.0.0.1", "The address to listen on; 0.0.0.0 is every address.")
     port: int = option(8000, "The port to listen on; 0 picks a free one.", low=0, high=65535)
 
@@ -97,7 +100,8 @@ def parse_flags(fields: Iterable[dataclasses.Field], arguments: Sequence[str]) -
 
 def describe_flag(field: dataclasses.Field) -> tuple[str, str]:
     """Returns how a flag is written, with its default, and what it does."""
-    default = ARCHITECTURES[Config.architecture].defaults.get(field.name, field.default)
+    defaults = ARCHITECTURES[Config.architecture].defaults | CAUSAL_TRAINING
+    default = defaults.get(field.name, field.default)
     default = ",".join(default) if isinstance(default, tuple) else default
     if value_type(field) is bool:
         usage = f"--no{field.name}" if default else f"--{field.name}"

@@ -64,6 +64,11 @@ COMMANDS = {
         ["data", "undo", "force", "overwrite", *LogOptions.names()],
     ),
     "forget": Command("Remove users from a run, and train it afresh.", ["model", "users"], []),
+    "tune": Command(
+        "Search for better training flags, on validation events only.",
+        ["data", "out"],
+        ["minutes", *_ALL],
+    ),
     "compare": Command(
         "Train several models on one split, and test their differences.",
         ["data", "out"],
