@@ -74,13 +74,15 @@ class Service:
     def explain(self, question: Question) -> Answer:
         """The rows of `mrt explain` and of `mrt shelves`, as far as the model can give them."""
         history, filters, unknown = self._read(question)
+        shelves = []
         if self._predictor.model.has_preferences and self._known[history.sequences.items].any():
             rows = self._predictor.explain(history, filters)
+            shelves = self._predictor.shelves(history, filters).to_dict("records")
         else:
             rows = next(self._predictor.recommend(history, filters)).drop(columns="user")
         return {
             "recommendations": rows.to_dict("records"),
-            "shelves": [],
+            "shelves": shelves,
             "unknown": unknown,
             "version": self.version,
         }

@@ -76,10 +76,12 @@ def test_a_search_prunes_keeps_its_budget_and_resumes_exactly(toy_training, tmp_
 
 def test_a_paused_trial_goes_on_to_the_scores_of_the_same_run(tmp_path):
     LOG.to_csv(tmp_path / "log.csv", index=False)
-    options = {"architecture": "bprmf", "finetune_epochs": 2}
+    flags = [f"--data={tmp_path}/log.csv", f"--out={tmp_path}/search", "--architecture=bprmf"]
     for epochs in (1, 2):  # Each call has time for one more epoch.
         spent = trials_in(tmp_path / "search")[0].seconds if epochs > 1 else 0
-        tune(tmp_path / "log.csv", tmp_path / "search", (spent + 1e-6) / 60, **options)
+        assert (
+            main(["tune", *flags, "--finetune_epochs=2", f"--minutes={(spent + 1e-6) / 60}"]) == 0
+        )
         [trial] = trials_in(tmp_path / "search")
         assert len(trial.scores) == epochs
     assert trial.state == "finished"

@@ -294,5 +294,6 @@ def test_the_page_in_a_browser(old_server):
             page.locator("#found button").click()
         page.locator("#history button").nth(1).click()
         expect(page.locator("#recommendations span")).to_have_text(expected, timeout=60_000)
-        expect(page.locator("#recommendations li").first).to_contain_text("Because of: i0")
+        expect(page.locator("#recommendations li").first).to_contain_text("Because of i0")
+        expect(page.locator("#shelves h2").first).to_contain_text(MARKUP)
         assert (page.locator("img, b").count(), errors) == (0, [])

@@ -26,18 +26,18 @@ function entry(row, label, action, note = "") {
 
 const offer = (row, note) => entry(row, "Add", () => chosen.push(row), note);
 
-function namesOf(ids) {
-  return ids.map((id) => nameOf(chosen.find((row) => row.item === id) ?? { item: id })).join("; ");
-}
-
 function reason(row) {
-  return row.because?.length ? `Because of: ${namesOf(row.because)}` : "";
+  const cause = chosen.find((each) => each.item === row.cause);
+  const parts = [cause && `Because of ${nameOf(cause)}`, row.source && `Source: ${row.source}`];
+  return parts.filter(Boolean).join(" · ");
 }
 
-function shelf(rows) {
-  const heading = element("h2", `Shelf ${rows[0].shelf}`);
-  const list = element("ol", ...rows.map((row) => offer(row)));
-  return element("section", heading, element("small", reason(rows[0])), list);
+function shelves(rows) {
+  return [...new Set(rows.map((row) => row.shelf))].map((number) => {
+    const own = rows.filter((row) => row.shelf === number);
+    const list = element("ol", ...own.map((row) => offer(row)));
+    return element("section", element("h2", own[0].heading), list);
+  });
 }
 
 // Shows the answer, unless a later request for the same panel has overtaken it.
@@ -70,7 +70,7 @@ function recommend() {
   ask("recommendations", "explain", { method: "POST", body }, (answer) => {
     const offers = answer.recommendations.map((row) => offer(row, reason(row)));
     byId("recommendations").replaceChildren(...offers);
-    byId("shelves").replaceChildren(...answer.shelves.map(shelf));
+    byId("shelves").replaceChildren(...shelves(answer.shelves));
   });
 }
 
