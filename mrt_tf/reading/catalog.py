@@ -95,13 +95,10 @@ def _category_lists(rows: pd.DataFrame, reading: Reading) -> list[list[str]]:
         return [np.compress(row[1:], MOVIELENS_GENRES[1:]).tolist() for row in flags]
     name, cells = reading.columns["category"], rows["category"]
     # A comma or a space separates categories only where the column's name says so.
-    if (
-        columns.plain_name(name) in ("categories", "genres", "tags")
-        and cells.str.contains(",").any()
-    ):
-        separator = r"\|" if cells.str.contains("|", regex=False).any() else ","
-    else:
-        separator = r"\s" if name.endswith(":token_seq") else r"\||\s>\s"
+    separator = r"\s" if name.endswith(":token_seq") else r"\||\s>\s"
+    is_plural = columns.plain_name(name) in ("categories", "genres", "tags")
+    if is_plural and cells.str.contains(",").any() and not cells.str.contains(r"\||\s>\s").any():
+        separator = ","
     lists = {cell: list(dict.fromkeys(_labels(cell, separator))) for cell in cells.unique()}
     mains = rows.get("main", [""] * len(rows))
     return [lists[cell] or [main] * bool(main) for cell, main in zip(cells, mains, strict=True)]

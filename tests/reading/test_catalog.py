@@ -59,6 +59,12 @@ def test_missing_values_and_columns_are_empty_text():
     assert entries(read_catalog(frame, LogOptions(item_column="ware"))) == [("a", "A", "")]
 
 
+def test_a_comma_in_a_path_is_part_of_a_name():
+    paths = ["Toys > Glue, Paste & Tape", "Toys > Games"]
+    catalog = read_catalog(pd.DataFrame({"item": ["a", "b"], "categories": paths}), LogOptions())
+    assert catalog.categories.tolist() == [["Toys", "Glue, Paste & Tape"], ["Toys", "Games"]]
+
+
 def test_a_path_gives_its_last_step_whole():
     frame = pd.DataFrame({"asin": ["a"], "categories": [[["Toys", "Cars, Trucks"]]]})
     assert entries(read_catalog(frame, LogOptions())) == [("a", "", "Cars, Trucks")]
