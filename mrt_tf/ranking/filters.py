@@ -1,5 +1,7 @@
 """Which items a query may be offered. Every list of recommendations is cut here."""
 
+import math
+
 import tensorflow as tf
 
 from mrt_tf.data.queries import Query
@@ -40,17 +42,30 @@ class Filter:
         """Like `top_items`, among those that pass. Without `items`, every item has a score."""
         if items is not None:
             return top_items(scores, k, self.passing(items))
-        return top_items(tf.where(self._mask, scores, LOWEST), k)
+        return top_of_all(scores, k, self._mask)
 
 
-def top_items(scores: Tensor, k: Tensor, items: Tensor = None) -> tuple[Tensor, Tensor]:
+def top_items(scores: Tensor, k: Tensor, items: Tensor) -> tuple[Tensor, Tensor]:
     """Returns each row's best `k` items and their scores, filled up with 0 and `LOWEST`."""
-    if items is not None:
-        scores = tf.where(items > 0, scores, LOWEST)
     count = tf.minimum(k, tf.shape(scores)[1])
-    scores, best = tf.math.top_k(scores, count)
-    if items is not None:
-        best = tf.gather(items, best, batch_dims=1)
+    scores, places = tf.math.top_k(tf.where(items > 0, scores, LOWEST), count)
+    best = tf.where(scores == LOWEST, 0, tf.gather(items, places, batch_dims=1))
     filling = [[0, 0], [0, k - count]]
-    best = tf.where(scores == LOWEST, 0, best)
     return tf.pad(best, filling), tf.pad(scores, filling, constant_values=LOWEST)
+
+
+def top_of_all(scores: Tensor, k: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+    """Like `top_items`, for a score of every item number, among those that `mask` marks.
+
+    The best `k` items lie in the `k` blocks with the highest maxima, and maxima are cheap to find.
+    """
+    rows, size = tf.shape(scores)[0], mask.shape[-1]
+    width = math.isqrt(size // 100) + 1
+    count = math.ceil(size / width)
+    padded = [tf.where(mask, scores, LOWEST), tf.fill([rows, count * width - size], LOWEST)]
+    blocks = tf.reshape(tf.concat(padded, axis=1), [rows, count, width])
+    k_blocks = tf.minimum(k, count)
+    # In order, so that among equal scores the lowest item numbers win.
+    best = tf.sort(tf.math.top_k(tf.reduce_max(blocks, axis=2), k_blocks, sorted=False).indices)
+    items = tf.reshape(best[..., None] * width + tf.range(width), [rows, k_blocks * width])
+    return top_items(tf.reshape(tf.gather(blocks, best, batch_dims=1), tf.shape(items)), k, items)

@@ -2,15 +2,18 @@
 
 from collections.abc import Callable, Iterator
 
+import keras
 import numpy as np
 import tensorflow as tf
 
 from mrt_tf.data.corpus import Corpus
 from mrt_tf.data.queries import Query
 from mrt_tf.data.sequences import Sequences
+from mrt_tf.data.titles import title_matrix
 from mrt_tf.layers.common import Tensor
 from mrt_tf.models.base import NextItemModel
 from mrt_tf.ranking.filters import top_items
+from mrt_tf.ranking.new_items import borrow_vectors
 from mrt_tf.ranking.places import Places
 from mrt_tf.ranking.ranker import Ranker
 from mrt_tf.ranking.requests import round_times
@@ -32,16 +35,21 @@ class RankedScorer(Scorer):
         self, model: NextItemModel, known: np.ndarray, corpus: Corpus, use_titles: bool
     ) -> None:
         super().__init__(model, known)
-        self.sources = create_sources(self.network_scores, corpus, use_titles)
-        self.ranker = self.new_ranker()
+        titles, learned = (
+            title_matrix(corpus) if use_titles else None,
+            model.frequencies.numpy() > 0,
+        )
+        if titles is not None and model.trainable_weights:
+            self.vectors.assign(borrow_vectors(self.vectors.numpy(), titles, learned))
+        self.sources = create_sources(self.network_scores, corpus.sequences, titles, use_titles)
+        names = [f"{source.label}/{name}" for source in self.sources for name in source.features]
+        self.ranker = Ranker(names, num_gates=len(self.sources[-1].features))
         seconds = corpus.sequences.seconds
         self._origin = int(seconds.max())
         self._tick = int(np.gcd.reduce(self._origin - seconds[seconds > 0])) or 1
         self.describe = traced(self._describe, QUERY, ITEM_MATRIX, *self.filter_specs)
-
-    def new_ranker(self) -> Ranker:
-        names = [f"{source.label}/{name}" for source in self.sources for name in source.features]
-        return Ranker(names, num_gates=len(self.sources[-1].features))
+        features = tf.TensorSpec([None, None, len(names)])
+        self._traced_order = traced(self._order, ITEM_MATRIX, features, self.filter_specs[0])
 
     def adapt(self, sequences: Sequences) -> None:
         """Counts every source's tables from these events."""
@@ -49,7 +57,7 @@ class RankedScorer(Scorer):
             source.adapt(sequences)
 
     def variables(self) -> list[tf.Variable]:
-        layers = [*self.sources, self.ranker]
+        layers: list[keras.Layer] = [*self.sources, self.ranker]
         return super().variables() + [weight.value for layer in layers for weight in layer.weights]
 
     def offer_counts(self, k: Tensor) -> list[Tensor]:
@@ -72,15 +80,16 @@ class RankedScorer(Scorer):
         return keep.passing(items), tf.concat([each.describe(items) for each in advice], axis=-1)
 
     def _offers(self, query: Query, *filters: Tensor) -> tuple[Tensor, Tensor]:
-        items, features = self.describe(query, query.items[:, :0], *filters)
-        return Places(items, self.size).distinct, features
+        return self.describe(query, query.items[:, :0], *filters)
+
+    def _order(self, items: Tensor, features: Tensor, k: Tensor) -> tuple[Tensor, Tensor]:
+        return top_items(self.ranker(features), k, Places(items, self.size).distinct)
 
     def features(self, query: Query, candidates: Tensor) -> Tensor:
         return self.describe(query, candidates, 0, False, tf.ones([self.size], tf.bool))[1]
 
     def _top(self, query: Query, *filters: Tensor) -> tuple[Tensor, Tensor]:
-        items, features = self._offers(query, *filters)
-        return top_items(self.ranker(features), filters[0], items)
+        return self._traced_order(*self._offers(query, *filters), filters[0])
 
     def _score(self, query: Query, candidates: Tensor) -> Tensor:
         return self.ranker(self.features(query, candidates))
@@ -89,7 +98,7 @@ class RankedScorer(Scorer):
         def differences(query: Query, candidates: Tensor) -> list[Tensor]:
             features = self.features(query, candidates)
             scores = self.ranker(features)
-            return [scores - without for without in self._without_each(features)]
+            return [scores - self.ranker(without) for without in self._without_each(features)]
 
         candidates = tf.cast(candidates, tf.int32)
         return self._by_source(differences, tf.float32, candidates.shape[1], query, candidates)
@@ -97,7 +106,7 @@ class RankedScorer(Scorer):
     def best_without_each(self, query: Query, k: int, exclude_seen: bool) -> dict[str, np.ndarray]:
         def lists(query: Query) -> list[Tensor]:
             items, features = self._offers(query, k, exclude_seen, self.known)
-            return [top_items(scores, k, items)[0] for scores in self._without_each(features)]
+            return [self._traced_order(items, each, k)[0] for each in self._without_each(features)]
 
         return self._by_source(lists, tf.int32, k, query)
 
@@ -107,7 +116,7 @@ class RankedScorer(Scorer):
 
     def _without_each(self, features: Tensor) -> Iterator[Tensor]:
         for label in self._labels:
-            yield self.ranker(self.ranker.neutralize(features, f"{label}/"))
+            yield self.ranker.neutralize(features, f"{label}/")
 
     def _by_source(
         self, function: Callable, dtype: tf.DType, width: int, query: Query, *more: Tensor

@@ -14,8 +14,9 @@ from mrt_tf.ranking.tracing import traced
 
 _HIDDEN_UNITS = 32
 _STEPS, _BATCH_SIZE, _LEARNING_RATE = 300, 128, 0.015
-# These are divided by the number of cases, so few cases give a nearly linear ranker.
-_HIDDEN_PENALTY, _GATE_PENALTY = 4.0, 80.0
+# These are divided by the number of cases. They spare the first feature, the network's
+# log-probability, so with few cases the ranker stays close to the network.
+_HIDDEN_PENALTY, _GATE_PENALTY, _LINEAR_PENALTY = 5.0, 150.0, 20.0
 
 
 class Examples(NamedTuple):
@@ -116,6 +117,7 @@ class Ranker(keras.Layer):
             with tf.GradientTape() as tape:
                 penalty = _HIDDEN_PENALTY * (ops.sum(self.kernel**2) + ops.sum(self.readout**2))
                 penalty += _GATE_PENALTY * ops.sum(self.gates**2)
+                penalty += _LINEAR_PENALTY * ops.sum(self.linear[1:] ** 2)
                 loss = self.loss(batch) + penalty / len(examples.labels)
             optimizer.apply(tape.gradient(loss, self.trainable_weights))
 

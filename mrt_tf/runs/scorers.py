@@ -1,5 +1,7 @@
 """Learning and loading what ranks a stage's candidates."""
 
+import gc
+
 import numpy as np
 
 from mrt_tf.data.sequences import Sequences
@@ -108,6 +110,7 @@ def _fit_ranker(
     """Teaches the `stored` ranker, or a new one, some events that `stage` has not seen."""
     if held_out.sum() < MIN_EVENTS:
         return stored
+    gc.collect()  # Earlier scorers and their graphs hold each other, and gigabytes.
     scorer = _ranked_scorer(run, stage, model or load_model(run, stage), stored)
     rng = np.random.default_rng(run.config.seed)
     limit = int(np.clip(_MAX_SCORES // scorer.size, _MIN_CASES, _MAX_CASES))

@@ -12,6 +12,7 @@ from mrt_tf.ranking import MAX_SECONDS
 from mrt_tf.ranking.scorer import QUERY, Scorer
 from mrt_tf.ranking.tracing import traced
 from mrt_tf.runtime import writing
+from mrt_tf.serving.warmup import write_warmup
 
 #: The most recommendations in one answer: `k` times the batch's size.
 MAX_ANSWERS = 50_000_000
@@ -130,6 +131,8 @@ class Signatures:
         options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
         with writing(path):
             tf.saved_model.save(module, str(path), signatures, options)
+            item = self.ids[int(self.scorer.known.argmax())].numpy().decode()
+            write_warmup(path, {name: _INPUTS[name] for name in signatures}, item)
 
 
 def _checked(values: list[Tensor], *rules: tuple[Tensor, str]) -> list[Tensor]:

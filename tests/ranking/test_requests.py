@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from mrt_tf.data.queries import Query
-from mrt_tf.ranking.filters import LOWEST, Filter
+from mrt_tf.ranking.filters import LOWEST, Filter, top_of_all
 from mrt_tf.ranking.places import Places
 from mrt_tf.ranking.requests import round_times, tidy
 from mrt_tf.ranking.scorer import as_tensors
@@ -73,3 +73,14 @@ def test_places_agree_with_loops(numbers):
         )
     last = [[n * (n not in row[i + 1 :]) for i, n in enumerate(row)] for row in numbers.tolist()]
     assert places.distinct.numpy().tolist() == last
+
+
+@pytest.mark.parametrize("k", [0, 1, 40, 1000, 2000])
+def test_the_best_of_all_are_those_of_a_stable_sort(k):
+    rng = np.random.default_rng(0)
+    scores, mask = rng.integers(60, size=(3, 1234)).astype("float32"), rng.random((3, 1234)) < 0.8
+    mask[:, 0] = False
+    found = top_of_all(tf.constant(scores), k, tf.constant(mask))[0].numpy()
+    for row, items in enumerate(found):
+        best = [i for i in np.argsort(-scores[row], kind="stable") if mask[row, i]]
+        assert items.tolist() == (best + [0] * k)[:k]

@@ -14,6 +14,7 @@ from mrt_tf.cli.main import main
 from mrt_tf.runs.results import Results
 from mrt_tf.runs.run import Run
 from tests.helpers import QUICK_FLAGS, log_of, ring_histories
+from tests.serving.test_warmup import read_requests
 
 ODD_IDS = ["007", "7", "7.0", "1e3", "NA", "9007199254740993", "é", "a b", "0", "1", "2", "[PAD]"]
 HISTORIES = {
@@ -48,9 +49,12 @@ def run(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def call(run):
-    loaded = tf.saved_model.load(str(run.export(1)))
+def loaded(run):
+    return tf.saved_model.load(str(run.export(1)))
 
+
+@pytest.fixture(scope="module")
+def call(loaded):
     def call(signature, **inputs):
         kinds = {"k": tf.int32, "exclude_seen": tf.bool}
         tensors = {name: tf.constant(v, kinds.get(name, tf.string)) for name, v in inputs.items()}
@@ -135,6 +139,13 @@ def test_filters(call, allow, deny, exclude_seen, expected):
         "filtered", history=[["1"]], k=12, allow=allow, deny=deny, exclude_seen=exclude_seen
     )
     assert set(answer["items"][0]) - {""} == expected
+
+
+def test_the_warm_up_requests_run(run, loaded):
+    requests = dict(read_requests(run.export(1)))
+    assert requests.keys() == loaded.signatures.keys()
+    for name, inputs in requests.items():
+        loaded.signatures[name](**{key: tf.constant(value) for key, value in inputs.items()})
 
 
 def test_attention_lines_up_with_the_history(call):

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 
-from mrt_tf.data.corpus import Corpus
+from scipy import sparse
+
 from mrt_tf.data.queries import Query
-from mrt_tf.data.titles import title_matrix
+from mrt_tf.data.sequences import Sequences
 from mrt_tf.layers.common import Tensor
 from mrt_tf.ranking.sources.base import Source
 from mrt_tf.ranking.sources.followers import Followers
@@ -16,17 +17,20 @@ from mrt_tf.ranking.sources.trends import Trends
 
 
 def create_sources(
-    network: Callable[[Query], Tensor], corpus: Corpus, use_titles: bool
+    network: Callable[[Query], Tensor],
+    sequences: Sequences,
+    titles: sparse.csr_array | None,
+    use_titles: bool,
 ) -> list[Source]:
-    """Returns sources with room for the corpus. They have counted nothing yet.
+    """Returns sources with room for the sequences. They have counted nothing yet.
 
     The network must come first, and the request last.
     """
-    sequences, size = corpus.sequences, corpus.sequences.num_items + 1
+    size = sequences.num_items + 1
     return [
         Network(network),
         Followers(size),
-        *([Titles(size, title_matrix(corpus))] if use_titles else []),
+        *([Titles(size, titles)] if use_titles else []),
         OwnItems(size),
         Trends(size, len(sequences) if sequences.has_clock else size),
         Request(size),

@@ -68,10 +68,9 @@ class Titles(Source):
             closest, mean = tf.reduce_max(cosines, axis=2), tf.reduce_sum(cosines, axis=2) / lengths
             return tf.stack([cosines[..., 0], closest, recent, cubed, mean], axis=-1)
 
-        searched = merge_axes(words[:, :_SEARCHING])
-        urges = merge_axes(
-            (weights * tf.constant(say)[: tf.shape(newest)[1], None])[:, :_SEARCHING]
-        )
+        searching = tf.minimum(tf.shape(newest)[1], tf.minimum(count, _SEARCHING))
+        searched = merge_axes(words[:, :searching])
+        urges = merge_axes(weights[:, :searching] * tf.constant(say)[:searching, None])
         found = Places(merge_axes(rows(self.items, searched)), self.words.shape[0])
         votes = merge_axes(urges[..., None] * rows(self.item_weights, searched))
         priorities = found.totals(votes[..., None])[..., 0]

@@ -7,7 +7,7 @@ import tensorflow as tf
 from mrt_tf.data.queries import Query
 from mrt_tf.data.sequences import Sequences
 from mrt_tf.layers.common import Tensor
-from mrt_tf.ranking.filters import LOWEST, Filter, top_items
+from mrt_tf.ranking.filters import Filter, top_of_all
 from mrt_tf.ranking.sources.base import Advice, Source, floats, is_repeat, newest_first, rows
 
 # The log is cut into periods with equally many events, so that its own pace sets the time scale.
@@ -101,8 +101,7 @@ class Trends(Source):
             return tf.concat([*features, unlike], axis=-1)[:, :count]
 
         # Some of the hottest items will be filtered out for each row, so take more than enough.
-        heat = tf.where(keep.allowed, self.heat.value, LOWEST)[None]
-        hottest, heat = top_items(heat, 4 * count)
+        hottest, heat = top_of_all(self.heat.value[None], 4 * count, keep.allowed)
         hottest = tf.tile(hottest, [tf.shape(period)[0], 1])
         return Advice(keep.best(heat, count, hottest)[0], describe)
 
