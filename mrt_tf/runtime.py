@@ -41,6 +41,8 @@ def start_tensorflow() -> None:
         ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 2**28)
     # K = 1 and one-item histories are meant.
     warnings.filterwarnings("ignore", "You are using a softmax over axis")
+    if os.environ["TF_CPP_MIN_LOG_LEVEL"] != "3":
+        importlib.import_module("tensorflow")  # The user wants to hear from it.
     # The oneDNN banner is printed by native code, whatever the log level.
     stderr = os.dup(2)
     try:

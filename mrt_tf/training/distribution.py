@@ -3,6 +3,7 @@
 import functools
 import json
 import os
+from pathlib import Path
 
 import tensorflow as tf
 
@@ -10,6 +11,15 @@ from mrt_tf.runtime import usable_cores
 
 # With fewer predictions, a lane spends its time on the overhead of each operation.
 _MIN_LANE_SIZE = 96
+# TensorFlow's own warning is silenced with the rest of its start-up.
+_UNUSED_GPU = (
+    "This machine has an NVIDIA GPU that TensorFlow cannot use. Install the package's [gpu] "
+    "extra, or set TF_CPP_MIN_LOG_LEVEL=0 to see what is missing"
+)
+
+
+def _has_nvidia_card() -> bool:
+    return any(Path("/dev").glob("nvidia[0-9]*")) or Path("/usr/lib/wsl/lib/libcuda.so").exists()
 
 
 @functools.cache
@@ -44,6 +54,8 @@ class Devices:
         names = ", ".join(gpu.get("device_name", "GPU") for gpu in details) or "CPU"
         if self.replicas > 1:
             names += f", {self.replicas} replicas ({type(self.strategy).__name__})"
+        if not self.gpus and _has_nvidia_card() and "CUDA_VISIBLE_DEVICES" not in os.environ:
+            return f"{names}, float32. {_UNUSED_GPU}"
         return f"{names}, float32"
 
     def agree_on(self, number: int) -> bool:

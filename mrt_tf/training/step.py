@@ -1,6 +1,6 @@
 """One compiled training step, on all devices and cores."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, cast
 
 import tensorflow as tf
@@ -27,7 +27,7 @@ class Step:
         with self.strategy.scope():
             objective.optimizer = RowwiseAdamW(config)
             objective.optimizer.build(objective.trainable_weights)
-        spec = Batch(
+        self._spec = Batch(
             histories=tf.TensorSpec([None, length], tf.int32),
             targets=tf.TensorSpec([None, config.num_targets], tf.int32),
             users=tf.TensorSpec([None], tf.int32),
@@ -35,11 +35,13 @@ class Step:
             weights=tf.TensorSpec([None, length], tf.float32),
             places=tf.TensorSpec([None, 2], tf.int32),
         )
-        self._lane = tf.function(self._gradients, [spec], autograph=False)
-        self._step = tf.function(self._on_all_replicas, [spec], autograph=False)
+        self._step = self._trace(self._on_all_replicas)
 
     def __call__(self, batch: Batch) -> None:
-        self._step(batch)
+        self._step(Batch(*map(tf.constant, batch)))
+
+    def _trace(self, function: Callable[[Batch], Any]) -> Callable[[Batch], Any]:
+        return tf.function(function, autograph=False).get_concrete_function(self._spec)
 
     def _gradients(self, batch: Batch) -> tuple[list[Tensor], Terms]:
         self.objective.returns_gradients = True
@@ -56,14 +58,15 @@ class Step:
         batch = batch.part(
             tf.distribute.get_replica_context().replica_id_in_sync_group, self.replicas
         )
-        results = [self._lane(batch.part(lane, self.lanes)) for lane in range(self.lanes)]
+        lane = self._trace(self._gradients)
+        results = [lane(batch.part(index, self.lanes)) for index in range(self.lanes)]
         gradients, terms = zip(*results, strict=True)
         objective.optimizer.apply_gradients(
             (_mean(parts), weight)
             for weight, *parts in zip(objective.trainable_weights, *gradients, strict=True)
             if parts[0] is not None
         )
-        objective.track({name: _mean([lane[name] for lane in terms]) for name in terms[0]}, batch)
+        objective.track({name: _mean([each[name] for each in terms]) for name in terms[0]}, batch)
 
 
 def _mean(parts: Sequence[Any]) -> Tensor:

@@ -9,6 +9,7 @@ import pytest
 
 from mrt_tf.runs.arrays import read_arrays
 from mrt_tf.runs.run import Run
+from mrt_tf.training.distribution import Devices
 from tests.training.distributed_run import OPTIONS, train
 
 SCRIPT = [sys.executable, "-m", "tests.training.distributed_run"]
@@ -55,3 +56,20 @@ def test_two_workers_match_one_and_only_the_chief_writes(single, tmp_path):
     assert job.stdout.count("2 replicas (CollectiveAllReduceStrategy)") == 4, job.stderr
     assert_matches(tmp_path / "chief", single)
     assert not (tmp_path / "other").exists()
+
+
+@pytest.mark.parametrize("present", [False, True])
+def test_a_gpu_that_is_present_and_unused_is_reported(present, monkeypatch):
+    monkeypatch.setattr("mrt_tf.training.distribution._has_nvidia_card", lambda: present)
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    devices = Devices()
+    devices.gpus = []
+    assert ("cannot use" in devices.describe()) == present
+
+
+@pytest.mark.parametrize(("cores", "batch_size", "lanes"), [(1, 1024, 1), (8, 1024, 8), (8, 200, 2)])
+def test_lanes_follow_the_usable_cores(cores, batch_size, lanes, monkeypatch):
+    monkeypatch.setattr("mrt_tf.training.distribution.usable_cores", lambda: cores)
+    devices = Devices()
+    devices.gpus = []
+    assert devices.lanes(batch_size) == lanes
