@@ -53,7 +53,8 @@ def name(request):
 @pytest.fixture(scope="module")
 def model(name):
     training = Training(config_of(name), CORPUS, Devices(), make_console(quiet=True))
-    training.learn(Lesson("finetune", SEQUENCES, epochs=12))
+    epochs = 40 if name in ("nova", "bertf", "lockerf") else 12  # Categories distract at first.
+    training.learn(Lesson("finetune", SEQUENCES, epochs))
     training.release()
     return training.model
 

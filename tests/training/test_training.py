@@ -150,7 +150,8 @@ def test_overwriting_spares_folders_and_files_that_are_not_ours(unbroken, tmp_pa
 
 def test_a_rare_mask_in_batches_of_one_gives_finite_weights(tmp_path):
     histories = dict.fromkeys("pqrs", "abcd")
-    run = measure(tmp_path, histories, architecture="bert4rec", mask_rate=0.01, batch_size=1)
+    options = {"architecture": "bert4rec", "mask_rate": 0.01, "batch_size": 1, "ignore_seen": False}
+    run = measure(tmp_path, histories, **options)
     assert all(
         np.isfinite(w).all() for w in read_arrays(run.weights("finetune"), "network").values()
     )
