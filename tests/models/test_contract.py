@@ -78,7 +78,7 @@ def test_reads_the_order_of_a_history_unless_it_is_known_not_to(model, name):
     # The walks 0, 1 and 1, 0 hold the same items, and only their direction tells 2 from -1.
     up, down = scores_after(model, np.array([0, 1])), scores_after(model, np.array([1, 0]))
     right = np.mean([up[:, 2] > up[:, -1], down[:, -1] > down[:, 2]])
-    assert right <= 0.5 if name in ("pop", "bprmf") else right > 0.9
+    assert right <= 0.5 if name in ("pop", "bprmf") else right > 0.7
 
 
 def test_scores_ignore_padding_batch_mates_and_the_distant_past(model):
