@@ -44,7 +44,7 @@ class _Pace:
     def of(cls, config: Config, dense: bool) -> "_Pace":
         """A dense log is slower to overfit, so it repays more epochs."""
         if _is_causal(config):
-            return cls(1, 1_200_000 if dense else 400_000, 125, 0.6)
+            return cls(1, 1_200_000 if dense else 400_000, 125, 0.4)
         return cls(2 if dense else 1, 400_000, 250, 0.75)
 
 

@@ -9,6 +9,8 @@ from mrt_tf.data.sequences import Sequences
 
 # When training continues, old predictions weigh this much for each new one, so none is forgotten.
 REPLAY_RATIO = 3
+# Where histories are long that would take a great weight, and the new events would be memorised.
+_MAX_NEW_WEIGHT = 3
 # So many histories are shown without their times, so that requests need not have any.
 UNTIMED_SHARE = 0.2
 _WHOLE = 1000  # Shares are integers, so that every epoch has exactly the same length quantiles.
@@ -50,8 +52,6 @@ class Batches:
         sizes = np.minimum(self._lengths, stride).astype(np.int64)
         self._shares, self._weights = self._favour(fresh, sizes)
         examples, predictions = self._shares.sum() / _WHOLE, self._shares @ sizes / _WHOLE
-        #: The share of all predictions that one epoch makes.
-        self.share = predictions / sizes.sum()
         rows = np.clip(round(batch_size * examples / predictions), 1, int(examples))
         self.batch_size = int(-(-rows // parts) * parts)
         self.steps = -(-int(examples) // self.batch_size)
@@ -72,7 +72,7 @@ class Batches:
             wanted, given = REPLAY_RATIO * new.sum(), (sizes - new)[new > 0].sum()
             replayed = _WHOLE * max(new.sum(), wanted - given) // max(1, sizes[new == 0].sum())
             shares[new == 0] = np.clip(replayed, 1, _WHOLE)
-            weights[fresh] = max(1, shares @ (sizes - new) / _WHOLE / wanted)
+            weights[fresh] = np.clip(shares @ (sizes - new) / _WHOLE / wanted, 1, _MAX_NEW_WEIGHT)
         return shares, weights
 
     def _deal(self, order: np.ndarray) -> np.ndarray:

@@ -19,6 +19,8 @@ from mrt_tf.training.stage import Checkpoints, Curve, Stage
 from mrt_tf.training.starts import start_items
 from mrt_tf.training.step import Step
 
+_FULL_RATE_FROM = 1 / 8  # New events, as a share of all.
+
 
 @dataclasses.dataclass(frozen=True)
 class Lesson:
@@ -72,8 +74,9 @@ class Training:
         )
         work = step, batches, lesson.epochs, config, lesson.validate
         stage = Stage(lesson.name, *work, self.devices, self.console)
-        # At the full rate, a pass over a small part of the data would undo more than it adds.
-        caution = math.sqrt(min(1, 2 * batches.share))
+        # At the full rate, a few new events would undo more than they add.
+        news = 1 if lesson.fresh is None else lesson.fresh.mean()
+        caution = math.sqrt(min(1, news / _FULL_RATE_FROM))
         return stage.train(lesson.effort * caution * config.learning_rate, checkpoints)
 
     def release(self) -> None:

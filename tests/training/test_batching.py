@@ -46,11 +46,11 @@ def test_continued_training_takes_every_new_event_and_three_old_for_each():
     batches = Batches(sequences, 10, 50, fresh=sequences.after() == 0)
     targets = np.concatenate([b.targets[:, 0] for b in batches.epoch(np.random.default_rng(0))])
     assert (len(targets), np.sum(targets == 13)) == (80, 20)
-    assert batches.share == pytest.approx(80 / 240, abs=0.005)
 
 
-def test_a_new_event_in_a_whole_history_weighs_a_third_of_the_old_ones():
-    sequences = sequences_of({f"u{user}": "abcdefghijklm" for user in range(20)})
-    batches = Batches(sequences, 24, 12, every_position=True, fresh=sequences.after() == 0)
+@pytest.mark.parametrize(("old", "weight"), [(6, 2), (11, 3)])
+def test_a_new_event_in_a_whole_history_weighs_a_third_of_the_old_ones_or_three(old, weight):
+    sequences = sequences_of({f"u{user}": "abcdefghijklm"[: old + 2] for user in range(20)})
+    batches = Batches(sequences, 24, old + 1, every_position=True, fresh=sequences.after() == 0)
     weights = next(batches.epoch(np.random.default_rng(0))).weights
-    np.testing.assert_allclose(weights, [[1] * 11 + [11 / 3]] * 2, rtol=1e-6)
+    np.testing.assert_allclose(weights[0], [1] * old + [weight], rtol=1e-6)

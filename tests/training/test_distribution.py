@@ -67,7 +67,9 @@ def test_a_gpu_that_is_present_and_unused_is_reported(present, monkeypatch):
     assert ("cannot use" in devices.describe()) == present
 
 
-@pytest.mark.parametrize(("cores", "batch_size", "lanes"), [(1, 1024, 1), (8, 1024, 8), (8, 200, 2)])
+@pytest.mark.parametrize(
+    ("cores", "batch_size", "lanes"), [(1, 1024, 1), (8, 1024, 8), (8, 200, 2)]
+)
 def test_lanes_follow_the_usable_cores(cores, batch_size, lanes, monkeypatch):
     monkeypatch.setattr("mrt_tf.training.distribution.usable_cores", lambda: cores)
     devices = Devices()
