@@ -28,5 +28,7 @@ def test_a_failure_loses_no_other_model_and_is_made_up_for_later(tmp_path, monke
         gains(Run(tmp_path / n).ranks("test")["full"], "ndcg@10") for n in (table.index[0], "pop")
     )
     assert table.p_value["pop"] == pytest.approx(stats.ttest_rel(best, pop).pvalue)
+    assert [Run(tmp_path / name).config.ranker for name in ("pop", "bprmf")] == [False, True]
+    assert table["network_ndcg@10"]["pop"] == table["full_ndcg@10"]["pop"]
     assert len(pd.read_csv(tmp_path / "comparison.csv")) == 3
     assert "<svg" in (tmp_path / "comparison.svg").read_text(encoding="utf-8")

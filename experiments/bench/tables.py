@@ -52,18 +52,29 @@ def _time_to_accuracy(ours: Any, peer: Any) -> str:
 
 def _serving(ours: Any, peer: Any) -> str:
     seconds, theirs = ours["python"]["recommend all"], peer["recommend_seconds"]
+    memory = ours["http"]["memory_mb"]
     rows = [
         [
             "Top 10 for every user",
             f"{seconds:.2f} s; RecTools {theirs:.2f} s ({theirs / seconds:.1f}x)",
         ],
         ["One request to the SavedModel", _latency(ours["latency"])],
+        ["`mrt serve`, one client", _http(ours["http"]["one_client"])],
+        ["`mrt serve`, offered 300 requests a second", _http(ours["http"])],
+        ["`mrt serve`, 16 clients that never pause", _http(ours["http"]["flat_out"])],
+        ["`mrt serve`, during ten reloads", _http(ours["http"]["reloading"])],
+        ["Its memory after the first and the last reload", f"{memory[1]:,.0f} and {memory[-1]:,.0f} MB"],
         [
             "`evaluate`: valid and test, both ways, with popularity",
             f"{ours['python']['evaluate']:.1f} s",
         ],
     ]
     return table(["Toys", "Time"], rows)
+
+
+def _http(figures: Any) -> str:
+    text = "{requests_per_second:.0f} a second, median {p50_ms:.1f} ms, p99 {p99_ms:.1f} ms, {failed} failed"
+    return text.format(**figures)
 
 
 def _latency(figures: Any) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mrt_tf.architectures import ARCHITECTURES
 from mrt_tf.console import make_console
 from mrt_tf.errors import InputError
 from mrt_tf.evaluation.metrics import gains, margin, paired_p_value
@@ -30,17 +31,18 @@ def compare(
 ) -> pd.DataFrame:
     """Trains each architecture into `out/NAME`, and writes comparison.csv and comparison.svg.
 
-    Finished models are reused and broken ones resumed. `options` apply to every model.
+    Finished models are reused and broken ones resumed. `options` apply to every model. Unless
+    they say otherwise, every model that is trained gets the ranker.
 
     Returns:
         One row a model, best first: test metrics, each with the margin of its 95% interval; the
-        paired `p_value` against the best in full NDCG@10; `seconds` of training; and the `error`
-        that stopped it, if any.
+        paired `p_value` against the best in full NDCG@10; that metric for the network alone;
+        `seconds` of training; and the `error` that stopped it, if any.
     """
     if not architectures or isinstance(architectures, str):
         raise InputError("--architectures must list the models to compare.")
     # Every model's input is checked before the first begins.
-    givens = {name: {**options, "architecture": name} for name in map(str.lower, architectures)}
+    givens = {name: _given(name, options) for name in map(str.lower, architectures)}
     first = Plan.read(events, next(iter(givens.values())))
     plans = {name: first.with_options(given) for name, given in givens.items()}
     out = Path(out)
@@ -64,6 +66,11 @@ def compare(
     return table
 
 
+def _given(name: str, options: dict[str, Any]) -> dict[str, Any]:
+    only_counts = name in ARCHITECTURES and not ARCHITECTURES[name].reads
+    return ({} if only_counts else {"ranker": True}) | options | {"architecture": name}
+
+
 def _table(runs: dict[str, Run]) -> pd.DataFrame:
     rows, deciding = [], {}
     for name, run in runs.items():
@@ -75,7 +82,8 @@ def _table(runs: dict[str, Run]) -> pd.DataFrame:
             row[f"{kind}_{metric}"] = values.mean()
             row[f"{kind}_{metric}_margin"] = margin(values, ranks["users"])
         deciding[name] = gains(ranks["full"], "ndcg@10", ranks.get("cases"))
-        rows.append(row | {"seconds": run.training_seconds()})
+        alone = gains(ranks.get("network", ranks["full"]), "ndcg@10", ranks.get("cases")).mean()
+        rows.append(row | {"seconds": run.training_seconds(), "network_ndcg@10": alone})
     table = pd.DataFrame(rows).sort_values(_DECIDING, ascending=False, ignore_index=True)
     best, *others = (deciding[name] for name in table["architecture"])
     p_values = [paired_p_value(values, best, ranks["users"]) for values in others]
