@@ -63,7 +63,10 @@ def _serving(ours: Any, peer: Any) -> str:
         ["`mrt serve`, offered 300 requests a second", _http(ours["http"])],
         ["`mrt serve`, 16 clients that never pause", _http(ours["http"]["flat_out"])],
         ["`mrt serve`, during ten reloads", _http(ours["http"]["reloading"])],
-        ["Its memory after the first and the last reload", f"{memory[1]:,.0f} and {memory[-1]:,.0f} MB"],
+        [
+            "Its memory after the first and the last reload",
+            f"{memory[1]:,.0f} and {memory[-1]:,.0f} MB",
+        ],
         [
             "`evaluate`: valid and test, both ways, with popularity",
             f"{ours['python']['evaluate']:.1f} s",
