@@ -76,8 +76,8 @@ def _serving(ours: Any, peer: Any) -> str:
 
 
 def _http(figures: Any) -> str:
-    text = "{requests_per_second:.0f} a second, median {p50_ms:.1f} ms, p99 {p99_ms:.1f} ms, {failed} failed"
-    return text.format(**figures)
+    latency = "median {p50_ms:.1f} ms, p99 {p99_ms:.1f} ms".format(**figures)
+    return f"{figures['requests_per_second']:.0f} a second, {latency}, {figures['failed']} failed"
 
 
 def _latency(figures: Any) -> str:
