@@ -32,7 +32,7 @@ def read(tmp_path):
         *(TABLE.to_csv(), TABLE.to_csv(sep=";", index=False), TABLE.to_json(orient="records")),
         *(TABLE.to_parquet(), WORKBOOK.getvalue(), '[14, "13", 99]', "14\n13\n99".encode("utf-16")),
     ],
-    ids=lambda content: repr(content[:12]),
+    ids=lambda content: repr(content[:8]),  # A zip has its time from the eleventh byte on.
 )
 def test_every_layout_gives_the_same_ids(read, content):
     assert read(content) == ["14", "13", "99"]
