@@ -59,20 +59,24 @@ class CompetingIdentification(keras.Layer):
         bias: Tensor = 0.0,
         training: bool = False,
     ) -> tuple[Tensor, Tensor]:
-        count, (_, width, hidden) = self.num_preferences, ops.shape(states)
+        _, width, hidden = ops.shape(states)
         logits = ops.einsum("rqh,rkh->rqk", self.query(states + tokens), states) * hidden**-0.5
         logits += self.distance_bias(ops.arange(width)) + bias + hiding(visible, logits.dtype)
-        shares = memberships(ops.stop_gradient(vectors), visible, count)
+        shares = memberships(ops.stop_gradient(vectors), visible, self.num_preferences)
         attention = ops.cast(ops.softmax(logits), "float32")[:, :, None] * shares
         totals = ops.sum(attention, axis=-1, keepdims=True) + 1e-12
         values = self.dropout(self.value(states), training=training)
         weights = ops.cast(attention * ops.rsqrt(totals), values.dtype)
-        preferences = ops.matmul(ops.reshape(weights, [-1, width * count, width]), values)
-        preferences = ops.reshape(preferences, [-1, width, count, hidden])
-        newest = (self.token_share * tokens)[:, :, None]
-        preferences += ops.pad(newest, [(0, 0), (0, 0), (0, count - 1), (0, 0)])
+        rows = ops.reshape(weights, [-1, width * self.num_preferences, width])
+        preferences = ops.reshape(
+            ops.matmul(rows, values), [-1, width, self.num_preferences, hidden]
+        )
+        first = ops.pad(
+            (self.token_share * tokens)[:, :, None],
+            [(0, 0), (0, 0), (0, self.num_preferences - 1), (0, 0)],
+        )
         attention = attention / totals * ops.cast(visible, "float32")[:, :, None]
-        return preferences, attention
+        return preferences + first, attention
 
     def get_config(self) -> dict[str, Any]:
         own = {"num_preferences": self.num_preferences, "dropout": self.dropout.rate}

@@ -118,8 +118,9 @@ class NextItemModel(Objective):
     def call(self, histories: Tensor) -> Tensor:
         histories = left_pad(ops.cast(histories, "int32"), self.max_length)
         items = ops.arange(self.num_items + 1)
-        scores = self.score(self.encode(histories), self.item_vectors(items))
-        return ops.where(items > 0, scores, HIDDEN_LOGIT)
+        return ops.where(
+            items > 0, self.score(self.encode(histories), self.item_vectors(items)), HIDDEN_LOGIT
+        )
 
     def sizes(self) -> dict[str, int]:
         return {key: getattr(self, key) for key in ("num_items", "num_categories", "num_users")}
