@@ -173,6 +173,10 @@ class Corpus:
             digest.update(self.categories.tobytes())
         return digest.hexdigest()
 
+    def has_items_of(self, other: "Corpus") -> bool:
+        """Whether each item number has the same title and categories in both."""
+        return (self.titles, self.category_lists) == (other.titles, other.category_lists)
+
     def same_as(self, other: "Corpus") -> bool:
         """Also compares what is only kept for later."""
         return (

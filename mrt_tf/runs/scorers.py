@@ -28,34 +28,43 @@ _PARTS = {"pretrain": Part.TRAIN, "finetune": Part.TRAIN, "refit": Part.VALID}
 Arrays = dict[str, np.ndarray]
 
 
-def learn_ranking(
-    run: Run, stage: str, model: NextItemModel, fresh: np.ndarray | None = None
-) -> Arrays:
-    """Returns what to store, as the group "ranking", beside a stage's trained network.
+def learn_ranking(run: Run, stage: str, model: NextItemModel, fresh: np.ndarray | None) -> Arrays:
+    """Returns what to store, as the group "ranking", beside a stage of the first training.
 
     A ranker must learn from events that its network and tables have not seen. Fine-tuning has the
-    validation events. A later stage has its `fresh` ones, as the stage before it saw them.
+    validation events. The final stage has its `fresh` ones, as the stage before it saw them.
     """
     if stage == "pretrain":
         return {}
+    gc.collect()  # Earlier scorers and their graphs hold each other, and gigabytes.
     if stage == "finetune":
         if run.config.ranker:
             held_out = run.split.parts == Part.VALID
-            return _fit_ranker(run, stage, model, {}, run.split.sequences, held_out)
+            scorer = _ranked_scorer(run, stage, model)
+            return _fit_ranker(run, stage, scorer, run.split.sequences, held_out)
         return _choose_strength(run, stage, model) if run.config.transition_memory else {}
     earlier = run.finished_stages()[-1]
-    stored = _stored(run, earlier)
     if stage == "refit" or fresh is None or not run.config.ranker:
-        return stored  # A refit's fresh events are those that fine-tuning's ranker learned from.
-    return _fit_ranker(run, earlier, None, stored, _learned(run, stage), fresh)
+        return _stored(run, earlier)  # A refit's fresh events have taught the ranker already.
+    return refresh_ranking(run, earlier, load_scorer(run, earlier), run.corpus.sequences, fresh)
+
+
+def refresh_ranking(
+    run: Run, stage: str, scorer: Scorer, sequences: Sequences, fresh: np.ndarray
+) -> Arrays:
+    """Returns a stage's ranking, once its `scorer` has learned to rank some `fresh` events too."""
+    learned = _fit_ranker(run, stage, scorer, sequences, fresh) if run.config.ranker else {}
+    return learned or _stored(run, stage)
 
 
 def load_scorer(run: Run, stage: str) -> Scorer:
     """The network of a finished stage, with the sources and the ranker that go with it."""
     model, stored = load_model(run, stage), _stored(run, stage)
-    if "features" in stored:
-        return _ranked_scorer(run, stage, model, stored)
-    return _plain_scorer(run, stage, model, float(stored.get("strength", STRENGTHS[0])))
+    if "features" not in stored:
+        return _plain_scorer(run, stage, model, float(stored.get("strength", STRENGTHS[0])))
+    scorer = _ranked_scorer(run, stage, model)
+    scorer.ranker.restore(stored)
+    return scorer
 
 
 def _stored(run: Run, stage: str) -> Arrays:
@@ -89,35 +98,28 @@ def _plain_scorer(run: Run, stage: str, model: NextItemModel, strength: float) -
     return Scorer(model, _known(run, stage, learned), memory, popular)
 
 
-def _ranked_scorer(run: Run, stage: str, model: NextItemModel, stored: Arrays) -> RankedScorer:
+def _ranked_scorer(run: Run, stage: str, model: NextItemModel) -> RankedScorer:
     learned = _learned(run, stage)
     known = _known(run, stage, learned)
     scorer = RankedScorer(model, known, run.corpus_of(stage), run.config.use_titles)
     scorer.adapt(learned)
-    if stored:
-        scorer.ranker.restore(stored)
     return scorer
 
 
 def _fit_ranker(
-    run: Run,
-    stage: str,
-    model: NextItemModel | None,
-    stored: Arrays,
-    sequences: Sequences,
-    held_out: np.ndarray,
+    run: Run, stage: str, scorer: Scorer, sequences: Sequences, held_out: np.ndarray
 ) -> Arrays:
-    """Teaches the `stored` ranker, or a new one, some events that `stage` has not seen."""
+    """Teaches the scorer's ranker, or a new one, some unseen events. Too few give nothing."""
     if held_out.sum() < MIN_EVENTS:
-        return stored
-    gc.collect()  # Earlier scorers and their graphs hold each other, and gigabytes.
-    scorer = _ranked_scorer(run, stage, model or load_model(run, stage), stored)
+        return {}
+    if not isinstance(scorer, RankedScorer):
+        scorer = _ranked_scorer(run, stage, scorer.model)
     rng = np.random.default_rng(run.config.seed)
     limit = int(np.clip(_MAX_SCORES // scorer.size, _MIN_CASES, _MAX_CASES))
     cases = questions(sequences, held_out, run.split.baskets, limit, rng)
     examples = make_examples(scorer, cases, run.config.exclude_seen, rng)
     if np.count_nonzero(examples.labels > 0) < MIN_EVENTS:
-        return stored  # The rest were for items that could not be offered.
+        return {}  # The rest were for items that could not be offered.
     scorer.ranker.fit(examples, rng)
     return scorer.ranker.arrays()
 

@@ -17,7 +17,7 @@ from mrt_tf.ranking.scorer import Scorer
 from mrt_tf.runs.atomic import remove
 from mrt_tf.runs.checkpoints import StageFiles
 from mrt_tf.runs.run import Run
-from mrt_tf.runs.scorers import learn_ranking
+from mrt_tf.runs.scorers import Arrays, learn_ranking
 from mrt_tf.runs.weights import save_model, stored_weights
 from mrt_tf.training.distribution import Devices
 from mrt_tf.training.training import Lesson, Training
@@ -48,11 +48,13 @@ class Trainer:
         learned = Part.VALID if "refit" in self.run.finished_stages() else Part.TRAIN
         fresh = split.parts[split.parts <= part] > learned
         name = "refit" if part == Part.VALID else "final"
-        self._extend(name, self.run.corpus, split.through(part), fresh, effort=1)
+        self._train(self.run.corpus, self._continuing(name, split.through(part), fresh, effort=1))
 
-    def update(self, name: str, corpus: Corpus, fresh: np.ndarray) -> None:
-        """Learns the new events of a newer log."""
-        self._extend(name, corpus, corpus.sequences, fresh, UPDATE_EFFORT)
+    def update(
+        self, name: str, corpus: Corpus, sequences: Sequences, fresh: np.ndarray, ranking: Arrays
+    ) -> None:
+        """Learns the `fresh` among some events of a newer corpus, and stores `ranking` with it."""
+        self._train(corpus, self._continuing(name, sequences, fresh, UPDATE_EFFORT), ranking)
 
     def _validated(self, name: str, epochs: int, pretrains: bool) -> None:
         split = self.run.split
@@ -60,13 +62,13 @@ class Trainer:
         lesson = Lesson(name, split.through(Part.TRAIN), epochs, pretrains, validate=validate)
         self._train(self.run.corpus, lesson)
 
-    def _extend(
-        self, name: str, corpus: Corpus, sequences: Sequences, fresh: np.ndarray, effort: float
-    ) -> None:
+    def _continuing(
+        self, name: str, sequences: Sequences, fresh: np.ndarray, effort: float
+    ) -> Lesson:
         epochs = math.ceil(effort * self.run.config.refit_epochs) if fresh.any() else 0
-        self._train(corpus, Lesson(name, sequences, epochs, fresh=fresh, effort=effort))
+        return Lesson(name, sequences, epochs, fresh=fresh, effort=effort)
 
-    def _train(self, corpus: Corpus, lesson: Lesson) -> None:
+    def _train(self, corpus: Corpus, lesson: Lesson, ranking: Arrays | None = None) -> None:
         run, name = self.run, lesson.name
         if run.weights(name).exists():
             return
@@ -77,13 +79,15 @@ class Trainer:
             model = self._training.model
             if earlier := run.finished_stages():
                 assign_weights(model, stored_weights(model, run, earlier[-1]))
-            if not earlier or corpus is not run.corpus:
+            if not earlier or not corpus.has_items_of(run.corpus_of(earlier[-1])):
                 model.read_titles(corpus)
         curve = self._training.learn(lesson, StageFiles(run, name))
         model = self._training.model
         if run.config.row_updates:
             self._training.release()  # At this size, memory is dearer than tracing again.
-        save_model(model, run, name, curve, learn_ranking(run, name, model, lesson.fresh))
+        if ranking is None:
+            ranking = learn_ranking(run, name, model, lesson.fresh)
+        save_model(model, run, name, curve, ranking)
         remove(run.checkpoint(name))
 
     def _validate(self) -> float:

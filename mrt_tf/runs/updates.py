@@ -1,6 +1,7 @@
 """What `update`, `update --undo` and `evaluate --data` do with a finished run."""
 
 import dataclasses
+import gc
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -22,7 +23,7 @@ from mrt_tf.runs.plan import separate_catalog
 from mrt_tf.runs.run import Run
 
 if TYPE_CHECKING:
-    from mrt_tf.runs.stages import Trainer
+    from mrt_tf.ranking.scorer import Scorer
 
 
 @dataclasses.dataclass
@@ -48,15 +49,7 @@ class Updater(Job):
             self._begin(run, name, merged.corpus)
             run = run.amend(served=served)
 
-            trial = Trial.of(merged, run.config)
-            if merged.fresh.any():
-                entry |= self._judge_served(run, old, merged, trial)
-            trainer = self._trainer(run)
-            if served in ("finetune", "refit"):
-                trainer.refit(Part.TEST)
-            if trial and not run.weights(name).exists():
-                self._try(trainer, f"{name}-trial", trial)
-            trainer.update(name, merged.corpus, trial.held_out if trial else merged.fresh)
+            entry |= self._learn(run, name, old, merged)
             history = [*run.record.get("history", []), entry]
             _chart(run, history)
             self._publish(run, name, updates=entry["update"], undo=served, history=history)
@@ -137,25 +130,44 @@ class Updater(Job):
         run.abandon_update()
         run.save_corpus(corpus, name)
 
+    def _learn(self, run: Run, name: str, old: Corpus, merged: Merge) -> dict[str, Any]:
+        """Trains the stage `name`. Returns how the served model did, for the run's history."""
+        trainer, stage = self._trainer(run), run.newest_stage()
+        from mrt_tf.runs.scorers import refresh_ranking
+
+        scorer, trial = open_scorer(run, stage), Trial.of(merged, run.config)
+        judged = self._judge_served(scorer, run, old, merged) if merged.fresh.any() else {}
+        if trial:
+            trial.score_served(scorer, old)
+        if stage in ("finetune", "refit"):
+            trainer.refit(Part.TEST)
+            scorer = open_scorer(run, stage := "final")
+        # The ranker must not learn from the events that are to judge the update.
+        first = trial or merged
+        ranking = refresh_ranking(run, stage, scorer, first.corpus.sequences, first.fresh)
+        del scorer
+        gc.collect()  # Training needs the memory.
+
+        if trial and not run.weights(name).exists():
+            attempt = f"{name}-trial"
+            if not run.corpus_folder(attempt).exists():
+                run.save_corpus(trial.corpus, attempt)
+            trainer.update(attempt, merged.corpus, trial.corpus.sequences, trial.fresh, ranking)
+            self._stop_if_worse(run, *trial.compare(open_scorer(run, attempt)))
+        rest = trial.held_out if trial else merged.fresh
+        trainer.update(name, merged.corpus, merged.corpus.sequences, rest, ranking)
+        return judged
+
     def _judge_served(
-        self, run: Run, old: Corpus, merged: Merge, trial: Trial | None
+        self, scorer: "Scorer", run: Run, old: Corpus, merged: Merge
     ) -> dict[str, Any]:
-        scorer = open_scorer(run, run.newest_stage())
         scorecard = judge_served(scorer, old, merged, run.config)
         self.console.print("The served model on the new events, before it learns them:")
         print_scorecard(scorecard.summary(), self.console)
-        if trial:
-            trial.score_served(scorer, old)
         means = {name: float(scores.mean()) for name, scores in scorecard.scores.items()}
         return {"cases": len(scorecard.scores["model"]), "ndcg@10": means}
 
-    def _try(self, trainer: "Trainer", name: str, trial: Trial) -> None:
-        """Learns all but the newest events, and stops the update if that does harm on those."""
-        run = trainer.run
-        if not run.corpus_folder(name).exists():
-            run.save_corpus(trial.corpus, name)
-        trainer.update(name, trial.corpus, trial.fresh)
-        verdict, is_worse = trial.compare(open_scorer(run, name))
+    def _stop_if_worse(self, run: Run, verdict: str, is_worse: bool) -> None:
         if is_worse and not self.force:
             run.abandon_update()
             raise InputError(
