@@ -37,7 +37,8 @@ def published_ndcg(dataset: str) -> dict[str, float]:
     """The paper's sampled NDCG@10, by the name of our run. `default` has that of its best K."""
     best = TABLE_2[dataset][METRICS.index("ndcg@10")]
     return {
-        **dict.fromkeys(("default", "both-ways", "paper"), best),
+        **dict.fromkeys(("default", "both-ways", "paper", "paper-optimiser"), best),
+        "paper-no-editing": _BY_MODEL[dataset][_MODELS.index("no-editing")],
         **dict(zip(_MODELS, _BY_MODEL[dataset], strict=True)),
         **dict(zip(_STUDIES, _BY_STUDY.get(dataset, ()), strict=False)),
     }

@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 from experiments.reproduce import results, tables
-from experiments.reproduce.variants import CONTROLS, equal_time
+from experiments.reproduce.variants import CONTROLS
 from mrt_tf.config import Config
 
 RANKS = {
@@ -48,5 +48,5 @@ def test_a_table_gives_means_and_names_what_was_not_run():
 
 def test_the_controls_of_editing_get_the_defaults_time():
     default = Config(pretrain_epochs=2, finetune_epochs=16)
-    assert equal_time(CONTROLS["no-editing"], default) == {"finetune_epochs": 21}
-    assert equal_time(CONTROLS["editing-throughout"], default) == {"pretrain_epochs": 8}
+    assert CONTROLS["no-editing"].equal_time(default) == {"finetune_epochs": 21}
+    assert CONTROLS["editing-throughout"].equal_time(default) == {"pretrain_epochs": 8}

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+import mrt_tf
 from data_prep import prepare
 from experiments.documents import RESULTS, ROOT
-from experiments.reproduce.variants import CONTROLS, equal_time, needs_categories, variants
+from experiments.reproduce.variants import CONTROLS, needs_categories, variants
 from mrt_tf.console import make_console
 from mrt_tf.data.splits import Part
 from mrt_tf.evaluation.metrics import gains
@@ -26,16 +27,20 @@ def result_path(dataset: str, variant: str, seed: int) -> Path:
     return RESULTS / "accuracy" / dataset / f"{variant}.seed{seed}.json"
 
 
-def run_job(dataset: str, variant: str, seed: int) -> None:
+def plan_job(dataset: str, variant: str, seed: int) -> Plan:
     folder = prepare(dataset, ROOT / "data")
     given = variants(dataset)[variant] | {"seed": seed}
     if needs_categories(given):
         given["catalog"] = str(folder / "catalog.csv")
     plan = Plan.read(folder / "events.csv", given)
-    if variant in CONTROLS:
-        default = plan.with_options(variants(dataset)["both-ways"]).config
-        plan = plan.with_options(given | equal_time(CONTROLS[variant], default))
-    path = result_path(dataset, variant, seed)
+    if control := CONTROLS.get(variant):
+        reference = plan.with_options(variants(dataset)[control.reference]).config
+        plan = plan.with_options(given | control.equal_time(reference))
+    return plan
+
+
+def run_job(dataset: str, variant: str, seed: int) -> None:
+    plan, path = plan_job(dataset, variant, seed), result_path(dataset, variant, seed)
     out = ROOT / "runs" / "reproduce" / dataset / path.stem
     # An interrupted run resumes; one left from other settings is replaced.
     Workflow(out, make_console(), overwrite=True).measure(plan)
@@ -43,6 +48,7 @@ def run_job(dataset: str, variant: str, seed: int) -> None:
     metrics, ranks = json.loads((out / "metrics.json").read_bytes()), run.ranks("test")
     counts = run.split.through(Part.TRAIN).counts()[ranks["targets"]]
     result = {
+        "version": mrt_tf.__version__,
         "config": {**run.config.values(), "catalog": None},
         "seconds": run.training_seconds(),
         "metrics": {

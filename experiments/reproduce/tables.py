@@ -52,6 +52,7 @@ def _scores(run: Result, first: Result) -> dict[str, str]:
         "Seeds": str(len(run)),
         "Spread": spread,
         "Seconds": _mean(run.values("seconds"), ".0f"),
+        "Version": ", ".join(sorted(set(run.values("version")))) or "≤ 0.3.1",
     }
 
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from typing import Any
+from typing import Any, NamedTuple
 
 from experiments.documents import FLAGS
 from mrt_tf.architectures import ARCHITECTURES
@@ -16,7 +16,6 @@ BASELINES = ("pop", "bprmf", "itemknn", "sasrec", "ssept", "fissa", "bert4rec", 
 CAFE_BASELINES = ("locker", "nova", "fdsa", "bertf", "lockerf")
 PREFERENCE_COUNTS = {f"k-{count}": count for count in (1, 5, 7, 9, 11, 15, 20)}
 _NO_REFIT = {"refit_on_validation": False}
-_EPOCH_COSTS = {"pretrain_epochs": 2.5, "finetune_epochs": 1}
 
 
 def flag_file(name: str) -> Options:
@@ -26,7 +25,7 @@ def flag_file(name: str) -> Options:
     return {key: value for key, value in given.items() if key in Config.names()}
 
 
-#: From the paper's recipe to `both-ways`: each step drops these flags of the one before.
+#: From the paper's own optimiser to `both-ways`: each step drops these flags of the one before.
 _STEPS = {
     "plus-training": [
         *(name for name in TrainingOptions.names() if name != "cooccurrence_init"),
@@ -48,9 +47,11 @@ _STEPS = {
 }
 
 
-def _ladder(dataset: str) -> dict[str, Options]:
-    options = flag_file("paper") | flag_file(f"paper/{dataset}")
-    ladder = {"paper": options}
+def _ladder(paper: Options) -> dict[str, Options]:
+    short = {"pretrain_epochs": 3, "finetune_epochs": 30, "patience": 10}
+    options = paper | flag_file("paper-gpu") | short
+    del options["refit_epochs"]
+    ladder = {"paper-optimiser": options}
     for step, names in _STEPS.items():
         options = {key: value for key, value in options.items() if key not in names}
         ladder[step] = options | _NO_REFIT
@@ -94,8 +95,11 @@ _SMALL_NETWORK = {
 @functools.cache
 def variants(dataset: str) -> dict[str, Options]:
     """Every run's options on a dataset, by the run's name."""
-    ladder = _ladder(dataset)
+    paper = flag_file("paper") | flag_file(f"paper/{dataset}")
+    ladder = _ladder(paper)
     studies: dict[str, Options] = {
+        "paper": paper,
+        "paper-no-editing": paper | {"pretrain_epochs": 0},
         "both-ways": {},
         "no-editing": {"pretrain_epochs": 0, **_NO_REFIT},
         "editing-throughout": _NO_FINETUNING,
@@ -107,7 +111,7 @@ def variants(dataset: str) -> dict[str, Options]:
             "transition_memory": False,
             **_NO_FINETUNING,
         },
-        "paper-pretraining": ladder["paper"] | _NO_FINETUNING,
+        "paper-pretraining": ladder["paper-optimiser"] | _NO_FINETUNING,
         "no-coverage": {"coverage_weight": 0, **_NO_REFIT},
         "ids-only": _SMALL_NETWORK,
         "categories": {**_SMALL_NETWORK, "use_categories": True},
@@ -118,9 +122,9 @@ def variants(dataset: str) -> dict[str, Options]:
     }
     changes: dict[str, Options] = {
         "default": {},
+        "default-no-editing": {"pretrain_epochs": 0, **_NO_REFIT},
         **{name: _BOTH_WAYS | options for name, options in studies.items()},
         **{name: {"architecture": name} for name in ARCHITECTURES if name != "mrtransformer"},
-        "sasrec-memory": {"architecture": "sasrec", "transition_memory": True},
         "sasrec-ranker": {"architecture": "sasrec", "ranker": True},
         **{name: options | _NO_REFIT for name, options in CAFE_ABLATION.items()},
     }
@@ -128,30 +132,44 @@ def variants(dataset: str) -> dict[str, Options]:
     return {name: shared | options for name, options in changes.items()}
 
 
-#: The controls of editing. Each spends all of the time of `both-ways` on the epochs named here.
+class Control(NamedTuple):
+    """A run that spends all the training time of the run `reference` on one stage.
+
+    Attributes:
+        epochs: The option that sets that stage's length.
+        editing_cost: How many times longer an epoch takes with editing than without.
+    """
+
+    reference: str
+    epochs: str = "finetune_epochs"
+    editing_cost: float = 2.5
+
+    def equal_time(self, reference: Config) -> Options:
+        costs = {"pretrain_epochs": self.editing_cost, "finetune_epochs": 1}
+        time = sum(cost * getattr(reference, name) for name, cost in costs.items())
+        return {self.epochs: round(time / costs[self.epochs])}
+
+
 CONTROLS = {
-    "no-editing": "finetune_epochs",
-    "bare-no-editing": "finetune_epochs",
-    "editing-throughout": "pretrain_epochs",
+    "paper-no-editing": Control("paper", editing_cost=2),
+    "default-no-editing": Control("default", editing_cost=2),
+    "no-editing": Control("both-ways"),
+    "bare-no-editing": Control("both-ways"),
+    "editing-throughout": Control("both-ways", "pretrain_epochs"),
 }
-
-
-def equal_time(epochs: str, default: Config) -> Options:
-    """Sets the option `epochs` so that its stage takes as long as the default's two."""
-    time = sum(cost * getattr(default, name) for name, cost in _EPOCH_COSTS.items())
-    return {epochs: round(time / _EPOCH_COSTS[epochs])}
-
 
 #: The runs that each table shows. The others are tested against the first.
 TABLES = {
     "accuracy": ["both-ways", "default"],
-    "baselines": ["default", "sasrec-ranker", "sasrec-memory", *BASELINES],
+    "baselines": ["default", "sasrec-ranker", *BASELINES],
+    "paper": ["paper-no-editing", "paper"],
+    "default-editing": ["default-no-editing", "default"],
     "editing": ["no-editing", "both-ways", "editing-throughout"],
     "bare": ["bare-no-editing", "bare"],
     "pretraining": ["pop", "editing-alone", "paper-pretraining"],
     "coverage": ["both-ways", "no-coverage"],
     "preferences": ["both-ways", *PREFERENCE_COUNTS],
-    "recipe": ["both-ways", *reversed(_STEPS), "paper"],
+    "recipe": ["both-ways", *reversed(_STEPS), "paper-optimiser"],
     "cafe": ["cafe", *CAFE_ABLATION, "sasrec", "bert4rec", "ssept", *CAFE_BASELINES],
     "categories": ["ids-only", "categories"],
     "large-catalogue": ["full-softmax", "large-catalogue"],
