@@ -18,7 +18,7 @@ from mrt_tf.runs.plan import Plan
 from mrt_tf.runs.workflows import Workflow
 
 _DATASET = flags.DEFINE_enum("dataset", "toys", list(DATASETS), "The benchmark to tune on.")
-_MINUTES = flags.DEFINE_float("minutes", 6, "The time for each model's search.")
+_MINUTES = flags.DEFINE_float("minutes", 5, "The time for each model's search.")
 
 #: Each architecture's run with the ranker, and with no tuning.
 UNTUNED = {"mrtransformer": "default", "sasrec": "sasrec-ranker"}
