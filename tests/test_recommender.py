@@ -8,6 +8,7 @@ import tensorflow as tf
 
 import mrt_tf
 from mrt_tf import InputError
+from mrt_tf.runs.arrays import read_arrays
 from mrt_tf.runs.plan import Plan
 from tests.helpers import QUICK, log_of, ring_histories
 
@@ -125,7 +126,8 @@ def test_updates_learn_new_items_and_leave_the_metrics_and_old_exports(model, tm
     exported = model.run.last_export()
     updated, before = mrt_tf.load(tmp_path, verbose=False), (tmp_path / "metrics.json").read_text()
     for number, (first, new) in enumerate([("i15", "novel"), ("novel", "sequel")], exported + 1):
-        updated.update(log_of({f"{new}{n}": ["i14", first, new] for n in range(60)}))
+        log = log_of({f"{new}{n}": ["i14", first, new] for n in range(60)})
+        updated.update(log, catalog=pd.DataFrame({"item": [new], "title": "Novel"}))
         loaded = tf.saved_model.load(str(tmp_path / f"export/{number}"))
         answer = loaded.signatures["serving_default"](
             history=tf.constant([["i14", first]]), k=tf.constant(1)
@@ -133,6 +135,10 @@ def test_updates_learn_new_items_and_leave_the_metrics_and_old_exports(model, tm
         assert answer["items"].numpy().tolist() == [[new.encode()]]
     assert updated.recommend([["i08", "i09"]], k=1).item[0] == "i10"
     assert updated.recommend([[]], allow=["novel"]).title[0] == "Novel"
+    # The network has read the new item's title, which it shares with another.
+    titles = read_arrays(updated.run.weights("update-2"), "network")["items/titles"][1:]
+    novel, sequel = titles[updated.items.get_indexer(["novel", "sequel"])]
+    assert novel @ sequel > 0.5
     assert len(list((tmp_path / "export").iterdir())) == 3
     assert updated.evaluate() == json.loads(before)
 

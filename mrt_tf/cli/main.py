@@ -1,6 +1,8 @@
 """The table of commands, and the entry point."""
 
+import atexit
 import dataclasses
+import gc
 import importlib
 import sys
 from collections.abc import Sequence
@@ -114,6 +116,7 @@ def dispatch(arguments: Sequence[str]) -> int:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    atexit.register(gc.freeze)  # Python would spend most of a second on TensorFlow's objects.
     try:
         return dispatch(sys.argv[1:] if arguments is None else arguments)
     except BrokenPipeError:

@@ -179,12 +179,24 @@ def test_the_ranker_that_is_tested_has_not_learned_from_the_test(model):
     assert not np.allclose(final["kernel"], refit["kernel"])
 
 
-def test_too_few_events_fall_back_on_the_network_and_followers_until_an_update_brings_more():
+def test_too_few_events_fall_back_on_the_network_and_followers_until_an_update_brings_more(
+    monkeypatch,
+):
     early = LOG.time < START + 20 * DAY
     model = mrt_tf.Recommender(**OPTIONS).fit(LOG[early])
     assert not isinstance(scorers.load_scorer(model.run, "final"), RankedScorer)
     assert model.recommend([[]], k=1).item[0] == "special-2"
     assert model.recommend([["7-0"]], k=30, exclude_seen=True).item.str.startswith("7-").any()
+    taught, make_examples = [], scorers.make_examples
+
+    def spy(scorer, cases, *others):
+        taught.append(cases.sequences.seconds[cases.starts].max())
+        return make_examples(scorer, cases, *others)
+
+    monkeypatch.setattr(scorers, "make_examples", spy)
     model.update(LOG[~early])
+    # The newest tenth of the baskets judge the update, so they must not teach its ranker.
+    baskets = LOG.time[~early].to_numpy()[::3]
+    assert taught == [baskets[-1 - len(baskets) // 10]]
     assert "features" in read_arrays(model.run.weights(model.run.newest_stage()), "ranking")
     assert model.recommend([[]], k=1).item[0] == SPECIAL
