@@ -123,6 +123,7 @@ def variants(dataset: str) -> dict[str, Options]:
     changes: dict[str, Options] = {
         "default": {},
         "default-no-editing": {"pretrain_epochs": 0, **_NO_REFIT},
+        "default-k-1": {"num_preferences": 1, **_NO_REFIT},
         "default-zero-weights": {"prediction_weight": 0, "regularization_weight": 0, **_NO_REFIT},
         **{name: _BOTH_WAYS | options for name, options in studies.items()},
         **{name: {"architecture": name} for name in ARCHITECTURES if name != "mrtransformer"},
@@ -164,6 +165,7 @@ TABLES = {
     "accuracy": ["both-ways", "default"],
     "baselines": ["default", "sasrec-ranker", *BASELINES],
     "paper": ["paper-no-editing", "paper"],
+    "default-preferences": ["default-k-1", "default"],
     "default-editing": ["default-no-editing", "default-zero-weights", "default"],
     "editing": ["no-editing", "both-ways", "editing-throughout"],
     "bare": ["bare-no-editing", "bare"],
