@@ -7,6 +7,8 @@ from mrt_tf.data.sequences import Sequences
 _SAMPLED_PAIRS = 20_000
 # Items are alike from this share of the mean cosine of two that a user had in a row.
 _SHARE_OF_TYPICAL = 2 / 3
+# Directions weigh by their strength to this power. At a higher one, the strongest few decide all.
+_POWER = 0.25
 
 
 class Likeness:
@@ -32,10 +34,12 @@ class Likeness:
         first, second = pairs[:, np.isin(pairs, np.flatnonzero(known)).all(axis=0)]
         count = max(len(first), 1)
 
-        vectors = vectors - vectors[first].sum(axis=0) / count
+        # What an item's popularity alone would predict of its vector says nothing of its kind.
+        popularity = np.vander(np.log1p(sequences.counts()), 2)
+        vectors = vectors - popularity @ np.linalg.lstsq(popularity[first], vectors[first], None)[0]
         shared = vectors[first].T @ vectors[second] / count
         strengths, directions = np.linalg.eigh(shared + shared.T)
-        vectors = vectors @ (directions[:, strengths > 0] * np.sqrt(strengths[strengths > 0]))
+        vectors = vectors @ (directions[:, strengths > 0] * strengths[strengths > 0] ** _POWER)
         self.vectors = vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-12)
         typical = np.vdot(self.vectors[first], self.vectors[second]) / count
         self.threshold = _SHARE_OF_TYPICAL * float(typical)

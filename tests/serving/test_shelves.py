@@ -92,6 +92,17 @@ def test_strays_are_dropped_and_alike_preferences_merged():
     assert [group.tolist() for group in groups] == [[0, 4], [1, 3]]
 
 
+def test_bestsellers_of_different_kinds_are_not_alike():
+    # Some users take only bestsellers, of either kind. Others keep to rare items of one kind.
+    histories = {f"hits{n}": ["ab", "ba", "AB", "BA", "aA"][n % 5] for n in range(100)}
+    sequences = sequences_of(histories | dict(enumerate(["wx", "xw", "yz", "zy"] * 2)))
+    traits = {"ab": (3, 1), "AB": (3, -1), "wx": (-3, 1), "yz": (-3, -1)}
+    vectors = [next(v for k, v in traits.items() if item in k) for item in sequences.item_ids]
+    found = Likeness(np.array([(0, 0), *vectors]) / np.sqrt(10), np.arange(9) > 0, sequences)
+    a, b, other, rare = found.vectors[sequences.item_ids.get_indexer([*"abAw"]) + 1]
+    assert min(a @ b, a @ rare) >= found.threshold > a @ other
+
+
 def test_without_two_items_in_a_row_all_are_alike():
     found = Likeness(np.eye(3), np.arange(3) > 0, sequences_of({"u": "aa", "v": "b"}))
     assert (found.vectors @ found.vectors.T >= found.threshold).all()
