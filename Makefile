@@ -2,7 +2,9 @@ PYTHON ?= python3
 RECIPE ?= default
 BIN := .venv/bin
 READY := .venv/.ready
-RECIPE_FLAGS = experiments/flags/$(RECIPE).flags experiments/flags/$(RECIPE)/$(DATASET).flags
+# paper-gpu is the paper's recipe, with its own file last.
+BASE = $(RECIPE:-gpu=)
+RECIPE_FLAGS = $(patsubst %,experiments/flags/%.flags,$(BASE) $(BASE)/$(DATASET) $(filter %-gpu,$(RECIPE)))
 DEMO := runs/synthetic-shop
 
 pretrain: DATASET ?= toys
@@ -23,7 +25,7 @@ test: $(READY)
 
 pretrain: $(READY)
 	@test -f "experiments/flags/$(RECIPE).flags" || \
-		{ echo "Unknown RECIPE '$(RECIPE)'. Choose default or paper." >&2; exit 2; }
+		{ echo "Unknown RECIPE '$(RECIPE)'. Choose default, paper or paper-gpu." >&2; exit 2; }
 	@test "$(DATASET)" = demo || $(BIN)/python -m data_prep --dataset="$(DATASET)"
 	$(BIN)/mrt pretrain --flagfile=experiments/flags/$(DATASET).flags \
 		$(addprefix --flagfile=,$(wildcard $(RECIPE_FLAGS))) --out=runs/$(DATASET) $(FLAGS)
