@@ -17,9 +17,6 @@ from mrt_tf.runs.atomic import write_json
 from mrt_tf.runs.plan import Plan
 from mrt_tf.runs.workflows import Workflow
 
-_DATASET = flags.DEFINE_enum("dataset", "toys", list(DATASETS), "The benchmark to tune on.")
-_MINUTES = flags.DEFINE_float("minutes", 5, "The time for each model's search.")
-
 #: Each architecture's run with the ranker, and with no tuning.
 UNTUNED = {"mrtransformer": "default", "sasrec": "sasrec-ranker"}
 
@@ -55,11 +52,14 @@ def sections() -> dict[str, str]:
 
 
 def main(_: list[str]) -> None:
+    dataset, minutes = flags.FLAGS.dataset, flags.FLAGS.minutes
     for architecture in UNTUNED:
-        result = tune_and_test(_DATASET.value, architecture, _MINUTES.value)
-        write_json(RESULTS / "tuning" / _DATASET.value / f"{architecture}.json", result)
+        result = tune_and_test(dataset, architecture, minutes)
+        write_json(RESULTS / "tuning" / dataset / f"{architecture}.json", result)
     fill("results.md", sections())
 
 
 if __name__ == "__main__":
+    flags.DEFINE_enum("dataset", "toys", list(DATASETS), "The benchmark to tune on.")
+    flags.DEFINE_float("minutes", 5, "The time for each model's search.")
     app.run(main)

@@ -18,9 +18,6 @@ from experiments.documents import RESULTS, fill, table
 from experiments.replay import log_folder
 from mrt_tf.runs.atomic import write_json
 
-_LOG = flags.DEFINE_string("log", "films", "A real log that has a catalogue.")
-_EVERY = flags.DEFINE_integer("every", 4, "Retrain and judge every so many weeks.", lower_bound=1)
-
 WEEKS, WEEK = 20, 7 * 86400
 _COLUMNS = {
     "ndcg": ("Updated", "{:.4f}"),
@@ -70,11 +67,14 @@ def sections() -> dict[str, str]:
 
 
 def main(_: list[str]) -> None:
+    log, every = flags.FLAGS.log, flags.FLAGS.every
     with tempfile.TemporaryDirectory() as scratch:
-        rows = list(replay(log_folder(_LOG.value), _EVERY.value, Path(scratch)))
-    write_json(RESULTS / "updating" / f"{_LOG.value}.json", rows)
+        rows = list(replay(log_folder(log), every, Path(scratch)))
+    write_json(RESULTS / "updating" / f"{log}.json", rows)
     fill("updates.md", sections())
 
 
 if __name__ == "__main__":
+    flags.DEFINE_string("log", "films", "A real log that has a catalogue.")
+    flags.DEFINE_integer("every", 4, "Retrain and judge every so many weeks.", lower_bound=1)
     app.run(main)

@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 import mrt_tf
-from experiments import flag_reference
+from experiments import flag_reference, tuning, updating
 from experiments.reproduce import tables
 from experiments.reproduce.variants import TABLES, variants
 from mrt_tf import architectures, defaults
+from mrt_tf.config import TrainingOptions
 from tests.helpers import log_of, ring_histories
 
 ROOT = Path(__file__).parent.parent
@@ -45,14 +46,19 @@ def test_the_example_model_trains(monkeypatch):
 
 
 def test_generated_tables_are_current():
-    pages = "".join(text_of(f"docs/{page}.md") for page in ("flags", "results", "studies"))
-    for name, section in (flag_reference.sections() | tables.sections()).items():
-        assert f"<!-- {name} -->\n{section}\n" in pages
+    pages = "".join(map(text_of, ROOT.glob("docs/*.md")))
+    for experiment in (flag_reference, tables, tuning, updating):
+        for name, section in experiment.sections().items():
+            assert f"<!-- {name} -->\n{section}\n" in pages
 
 
 def test_the_ablation_leads_from_the_papers_recipe_to_the_tuned_one():
     configs = {name: defaults.check(options) for name, options in variants("toys").items()}
-    assert (configs["paper"].learning_rate, configs["paper"].num_preferences) == (1e-4, 11)
+    first = configs["paper-optimiser"]
+    assert (first.learning_rate, first.num_preferences) == (1e-4, 11)
+    # The paper's recipe may change how the network is optimised, and nothing else.
+    changed = {name for name, _ in first.values().items() - configs["paper"].values().items()}
+    assert "learning_rate" in changed and changed <= set(TrainingOptions.names())
     default, last_step = (configs[name].values().items() for name in TABLES["recipe"][:2])
     assert last_step - default == {("transition_memory", False), ("refit_on_validation", False)}
 

@@ -1,5 +1,6 @@
 """The results as Markdown tables and SVG charts."""
 
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
@@ -57,7 +58,9 @@ def _scores(run: Result, first: Result) -> dict[str, str]:
 
 
 def _by_group(key: str, edges: Sequence[int]) -> Cells:
-    return lambda run, _: {f"{edge} or more": _mean(run.values(key, str(edge))) for edge in edges}
+    names = [f"{low} to {high - 1}" for low, high in itertools.pairwise(edges)]
+    groups = dict(zip([*names, f"{edges[-1]} or more"], edges, strict=True))
+    return lambda run, _: {name: _mean(run.values(key, str(low))) for name, low in groups.items()}
 
 
 def _section(variants: Sequence[str], cells: Cells, datasets: Iterable[str]) -> str:

@@ -127,6 +127,7 @@ def variants(dataset: str) -> dict[str, Options]:
         "default-zero-weights": {"prediction_weight": 0, "regularization_weight": 0, **_NO_REFIT},
         **{name: _BOTH_WAYS | options for name, options in studies.items()},
         **{name: {"architecture": name} for name in ARCHITECTURES if name != "mrtransformer"},
+        "sasrec-memory": {"architecture": "sasrec", "transition_memory": True},
         "sasrec-ranker": {"architecture": "sasrec", "ranker": True},
         **{name: options | _NO_REFIT for name, options in CAFE_ABLATION.items()},
     }
@@ -163,7 +164,7 @@ CONTROLS = {
 #: The runs that each table shows. The others are tested against the first.
 TABLES = {
     "accuracy": ["both-ways", "default"],
-    "baselines": ["default", "sasrec-ranker", *BASELINES],
+    "baselines": ["default", "sasrec-ranker", "sasrec-memory", *BASELINES],
     "paper": ["paper-no-editing", "paper"],
     "default-preferences": ["default-k-1", "default"],
     "default-editing": ["default-no-editing", "default-zero-weights", "default"],
