@@ -21,6 +21,7 @@ from mrt_tf.reading.sources import Source
 MAX_ITEMS = 5_000_000
 
 
+@functools.cache  # Every request makes a corpus, and a DataFrame is slow to build.
 def _no_pairs() -> pd.DataFrame:
     return pd.DataFrame({"user": [], "item": []}, dtype=str)
 

@@ -124,6 +124,8 @@ class Scorer:
         count, length = tf.unstack(tf.shape(query.items))
         cost = self.size + _CELLS_PER_ITEM * (length + width)
         step = tf.clip_by_value(_CHUNK_CELLS // cost, 1, _CHUNK_ROWS)
+        if tf.executing_eagerly() and count <= step:
+            return list(function(query, *more))  # An eager loop costs as much as a small request.
         chunks = tf.maximum((count + step - 1) // step, 1)
 
         def body(index: Tensor, arrays: list[tf.TensorArray]) -> tuple[Tensor, list]:
