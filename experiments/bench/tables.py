@@ -3,22 +3,21 @@
 import statistics
 from typing import Any
 
+from experiments.bench.whole_runs import NO_RANKER, ONE_PREFERENCE, SASREC
 from experiments.documents import table
 
 
-def _training(old: Any, new: Any) -> str:
+def _training(logs: Any) -> str:
+    flags = ONE_PREFERENCE, SASREC, NO_RANKER
     rows = []
-    for log, released in old.items():
-        ours = new[log]["seconds"]
-        sasrec, plain = (new.get(f"{log} --{flag}") for flag in ("architecture=sasrec", "noranker"))
+    for log, runs in logs.items():
+        ours = runs["default"]["seconds"]
         others = (
-            f"{o['seconds']:.0f} s ({ours / o['seconds']:.2f}x)" if o else "–"
-            for o in (sasrec, plain)
+            f"{run['seconds']:.0f} s ({ours / run['seconds']:.2f}x)" if run else "–"
+            for run in map(runs.get, flags)
         )
-        rows.append(
-            [log, _cost(new[log]), _cost(released), f"{released['seconds'] / ours:.1f}x", *others]
-        )
-    return table(["Log", "Default", "Version 0.3.1", "Faster", "SASRec", "`--noranker`"], rows)
+        rows.append([log, _cost(runs["default"]), *others])
+    return table(["Log", "Default", *(f"`{flag}`" for flag in flags)], rows)
 
 
 def _ml_1m(figures: Any) -> str:
@@ -123,7 +122,7 @@ def _scaling(logs: Any) -> str:
 _SECTIONS: dict[str, tuple[Any, ...]] = {
     "time-to-accuracy": (_time_to_accuracy, "time_to_accuracy", "rectools"),
     "serving": (_serving, "time_to_accuracy", "rectools"),
-    "training": (_training, "released", "training"),
+    "training": (_training, "training"),
     "ml-1m": (_ml_1m, "ml_1m"),
     "reading": (_reading, "reading"),
     "million": (_million, "million"),

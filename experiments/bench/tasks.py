@@ -12,7 +12,7 @@ import pandas as pd
 from data_prep import prepare
 from experiments.bench.logs import scaled_log, synthetic_log
 from experiments.bench.measure import Measured, measure, mrt, probe
-from experiments.bench.release import ml_1m, released, training
+from experiments.bench.whole_runs import ml_1m, training
 from experiments.documents import FLAGS, ROOT
 from mrt_tf.data.splits import Part
 from mrt_tf.runs.run import Run
@@ -123,5 +123,5 @@ def _commands(scratch: Path, log: Path, length: int) -> Figures:
 
 TASKS = {
     task.__name__: task
-    for task in (released, training, ml_1m, rectools, time_to_accuracy, reading, scaling, million)
+    for task in (training, ml_1m, rectools, time_to_accuracy, reading, scaling, million)
 }
